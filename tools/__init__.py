@@ -1,0 +1,1 @@
+"""Development tools: the simulator, training of the default model, and benchmarks."""

@@ -1,0 +1,1 @@
+"""Measures every accuracy figure in docs/accuracy.md."""

@@ -1,0 +1,1 @@
+"""CPU time, delay and memory, as ratios in one run."""

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import click
+
+from tools.benchmark.core import decoded_frames, measure_core
+from tools.benchmark.live import measure_live, mjpeg_cameras
+from wearcam.cli.demo import DEMO_RECORDING
+
+TARGETS = {
+    "MediaPipe full over wearcam": "at least 4",
+    "whole replay over the floor": "at most 1.25",
+    "dropped frames": "0",
+    "peak memory, MB": "under 400",
+}
+
+
+def show(title: str, figures: dict[str, float]) -> None:
+    click.echo(f"\n{title}")
+    for name, value in figures.items():
+        click.echo(f"  {name:36}{value:9.2f}   {'target: ' + TARGETS[name] if name in TARGETS else ''}".rstrip())
+
+
+@click.command()
+@click.argument("recording", type=click.Path(path_type=Path, exists=True), default=DEMO_RECORDING)
+@click.option("--seconds", default=20.0, show_default=True, help="Of each live run.")
+def main(recording: Path, seconds: float) -> None:
+    """Time wearcam on a short three-camera RECORDING, by default the demo. Keep the machine otherwise idle."""
+    frames = decoded_frames(recording)
+    core = measure_core(recording, frames)
+    show("CPU ms per tick", core)
+    ratios = {
+        f"MediaPipe {name} over wearcam": core[f"MediaPipe {name}"] / core["wearcam on decoded frames"]
+        for name in ("full", "lite")
+    }
+    floor_ms = core["bare decoding"] + core["bare inference"]
+    show("Ratios", ratios | {"whole replay over the floor": core["whole replay"] / floor_ms})
+    with mjpeg_cameras(frames) as cameras:
+        show("Three 640x480 MJPEG streams at 30 Hz, on one core", measure_live(cameras, seconds))
+
+
+main()

@@ -1,0 +1,141 @@
+"""CPU time of the core on a recording: by stage, against the floor, and against MediaPipe."""
+
+import json
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from tools.mediapipe_env import mediapipe_python
+from wearcam.bus.messages import as_map, pack
+from wearcam.capture.pixels import Decoder
+from wearcam.capture.settings import CameraSettings
+from wearcam.daemon.config import Config
+from wearcam.daemon.wiring import Replay, open_sources
+from wearcam.decoding.hand import HandTracker
+from wearcam.perception.alignment import WristAligner
+from wearcam.perception.camera_check import CameraCheck
+from wearcam.perception.model import Model
+from wearcam.perception.perceiver import MIN_SIDE_PX
+from wearcam.pipeline import Pipeline
+from wearcam.recording.folder import camera_files
+from wearcam.ticks import Frame, Tick, View, reduction
+from wearcam.vocabulary import NS_PER_S, Role
+
+_PERIOD_NS = NS_PER_S // 30
+
+
+def cpu_s(work: Callable[[], object]) -> float:
+    """Process time over all threads: the median of three runs."""
+    times_s = []
+    for _ in range(3):
+        start_s = time.process_time()
+        work()
+        times_s.append(time.process_time() - start_s)
+    return float(np.median(times_s))
+
+
+def _replay(model: Model, recording: Path) -> int:
+    ticks = -1
+    for messages in Replay(Config(), model, open_sources(Config(), recording, {})):
+        ticks += 1
+        for message in messages:
+            pack(as_map(message))
+    return ticks
+
+
+def _bare_decoding(videos: dict[Role, Path]) -> None:
+    for role, path in videos.items():
+        with av.open(path) as video:
+            stream, scaler = video.streams.video[0], VideoReformatter()
+            stream.codec_context.thread_count = 1
+            for frame in video.decode(stream):
+                factor = reduction(frame.width, frame.height, MIN_SIDE_PX[role])
+                scaler.reformat(frame, frame.width // factor, frame.height // factor, "bgr24", threads=1).to_ndarray()
+
+
+def _stages_s(model: Model, recording: Path) -> tuple[dict[str, float], list[Callable[[], object]]]:
+    """Time spent in each stage of one replay, and every call that it made to a net."""
+    spent_s: dict[str, float] = defaultdict(float)
+    net_calls: list[Callable[[], object]] = []
+    nested_s = [0.0]
+
+    def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def wrapper(*arguments: Any) -> Any:
+            if stage.endswith("net"):
+                net_calls.append(partial(function, *arguments))
+            nested_s.append(0)
+            start_s = time.thread_time()
+            result = function(*arguments)
+            elapsed_s = time.thread_time() - start_s
+            spent_s[stage] += elapsed_s - nested_s.pop()
+            nested_s[-1] += elapsed_s
+            return result
+
+        return wrapper
+
+    stages: dict[str, list[tuple[object, str]]] = {
+        "scaling to BGR": [(Decoder, "from_video")],
+        "camera checks": [(CameraCheck, "picture")],
+        "alignment": [(WristAligner, "learn"), (WristAligner, "aligned")],
+        "segmentation net": [(model, "segmentation_net")],
+        "state net": [(model, "state_net")],
+        "decoder": [(HandTracker, "see"), (HandTracker, "miss")],
+        "crops and messages": [(Pipeline, "step")],
+    }
+    with ExitStack() as stack:
+        for stage, places in stages.items():
+            for owner, name in places:
+                stack.enter_context(mock.patch.object(owner, name, timed(stage, getattr(owner, name))))
+        start_s = time.process_time()
+        _replay(model, recording)
+        rest_s = time.process_time() - start_s - sum(spent_s.values())
+    return {"video decoding and pairing": rest_s, **{stage: spent_s[stage] for stage in stages}}, net_calls
+
+
+def _from_decoded(model: Model, frames: dict[Role, np.ndarray]) -> None:
+    pipeline, decoder = Pipeline(model, frames, "benchmark"), Decoder(CameraSettings())
+    for index, pictures in enumerate(zip(*frames.values(), strict=True)):
+        t_ns = index * _PERIOD_NS
+        views = [View("ok", Frame(t_ns, _PERIOD_NS, partial(decoder.from_array, picture))) for picture in pictures]
+        pipeline.step(Tick(t_ns, 0, _PERIOD_NS, dict(zip(frames, views, strict=True))))
+    pipeline.finish()
+
+
+def decoded_frames(recording: Path) -> dict[Role, np.ndarray]:
+    frames = {}
+    for role, path in camera_files(recording).items():
+        with av.open(path) as video:
+            frames[role] = np.stack([frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)])
+    count = min(map(len, frames.values()))
+    return {role: pictures[:count] for role, pictures in frames.items()}
+
+
+def measure_core(recording: Path, frames: dict[Role, np.ndarray]) -> dict[str, float]:
+    """CPU milliseconds per tick."""
+    model = Model()
+    ticks = _replay(model, recording)
+    totals_s, net_calls = _stages_s(model, recording)
+    totals_s["whole replay"] = cpu_s(lambda: _replay(model, recording))
+    totals_s["bare decoding"] = cpu_s(lambda: _bare_decoding(camera_files(recording)))
+    totals_s["bare inference"] = cpu_s(lambda: [call() for call in net_calls])
+    with tempfile.TemporaryDirectory() as folder:
+        for role, pictures in frames.items():
+            np.save(Path(folder, role), pictures)
+        command: list[str | Path] = [mediapipe_python(), Path(__file__).with_name("peer.py"), folder]
+        peer_s = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    on_frames_s = {"wearcam on decoded frames": cpu_s(lambda: _from_decoded(model, frames))}
+    on_frames_s |= {f"MediaPipe {name}": seconds for name, seconds in peer_s.items()}
+    frame_count = len(next(iter(frames.values())))
+    per_tick = {name: 1000 * seconds / ticks for name, seconds in totals_s.items()}
+    return per_tick | {name: 1000 * seconds / frame_count for name, seconds in on_frames_s.items()}

@@ -1,0 +1,1 @@
+"""Renders hands that reach for, hold and release objects, with exact labels and masks."""

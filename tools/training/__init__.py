@@ -1,0 +1,1 @@
+"""Builds the default model from rendered and real pictures."""

@@ -1,0 +1,3 @@
+from wearcam.cli import main
+
+main(prog_name="wearcam")

@@ -1,0 +1,1 @@
+"""Messages, and the ZeroMQ sockets that carry them."""

@@ -1,0 +1,75 @@
+"""Decodes frames on demand, no larger than they are needed, and turns them upright."""
+
+import io
+from dataclasses import dataclass
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from PIL import Image
+
+from wearcam.capture.settings import CameraSettings
+from wearcam.ticks import MAX_SIDE_PX, reduction
+
+_REDUCED = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
+_ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+_IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+
+
+def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE_PX:
+        raise ValueError(f"{width}x{height} is over the limit of {MAX_SIDE_PX} pixels a side")
+
+
+def decode_image(encoded: bytes, min_side_px: int = MAX_SIDE_PX) -> np.ndarray:
+    """A BGR picture with its EXIF rotation applied. Raises `ValueError` with the cause."""
+    try:
+        size = Image.open(io.BytesIO(encoded), formats=_IMAGE_FORMATS).size  # reads only the header
+    except (OSError, Image.DecompressionBombError):
+        raise ValueError("not a JPEG, PNG, BMP, TIFF or WebP picture of a usable size") from None
+    check_size(*size)
+    image = cv2.imdecode(np.frombuffer(encoded, np.uint8), _REDUCED[reduction(*size, min_side_px)])
+    if image is None:
+        raise ValueError("the picture is damaged or cut short")
+    return image
+
+
+@dataclass
+class Decoder:
+    """Each method is a `Frame.decode` once its first argument is bound."""
+
+    settings: CameraSettings
+    flagged_deg: int = 0  # the clockwise rotation that the file itself asks for
+
+    def __post_init__(self) -> None:
+        self._scaler = VideoReformatter()  # setting one up costs more than using it
+
+    def from_image(self, encoded: bytes, min_side_px: int) -> np.ndarray | None:
+        try:
+            return self._upright(decode_image(encoded, min_side_px))
+        except ValueError:
+            return None
+
+    def from_video(self, frame: av.VideoFrame, min_side_px: int) -> np.ndarray:
+        factor = reduction(frame.width, frame.height, min_side_px)
+        small = self._scaler.reformat(
+            frame, frame.width // factor, frame.height // factor, "bgr24", interpolation="AREA", threads=1
+        )
+        return self._upright(small.to_ndarray())
+
+    def from_array(self, image_bgr: np.ndarray, min_side_px: int) -> np.ndarray:
+        height, width = image_bgr.shape[:2]
+        for _ in range(reduction(width, height, min_side_px).bit_length() - 1):
+            image_bgr = cv2.resize(image_bgr, (image_bgr.shape[1] // 2, image_bgr.shape[0] // 2))
+        return self._upright(image_bgr)
+
+    def _upright(self, image_bgr: np.ndarray) -> np.ndarray:
+        if rotation_deg := (self.flagged_deg + self.settings.rotate_deg) % 360:
+            image_bgr = cv2.rotate(image_bgr, _ROTATIONS[rotation_deg])
+        return cv2.flip(image_bgr, 1) if self.settings.mirror else image_bgr

@@ -1,0 +1,1 @@
+"""Wires capture, the pipeline and the bus into a running program."""

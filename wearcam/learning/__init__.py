@@ -1,0 +1,1 @@
+"""Scoring, and the PyTorch source of the nets."""

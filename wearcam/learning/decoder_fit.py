@@ -1,0 +1,107 @@
+"""Fits the change detector and the decoder's settings to labelled samples."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wearcam.decoding.candidates import ChangeDetector, change_feature, mark_candidates
+from wearcam.decoding.model import DecoderSettings, Sample
+from wearcam.decoding.online import OnlineDecoder
+from wearcam.learning.logistic import fit_logistic
+from wearcam.learning.metrics import Tally
+from wearcam.learning.trace import timeline
+from wearcam.perception.model import LinearDetector
+from wearcam.recording.labels import Label, states_at
+from wearcam.vocabulary import NS_PER_S, Hand
+
+_MAX_TRANSITION_S = 0.5  # a longer gap between two labels does not say when the change was
+_NEIGHBOURS = 16
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """One hand in one recording."""
+
+    samples: list[Sample]
+    truth: np.ndarray
+    changes_s: np.ndarray
+
+    @classmethod
+    def labelled(cls, samples: list[Sample], labels: list[Label], hand: Hand) -> "Sequence":
+        own = [label for label in labels if label.hand == hand and label.state]
+        changes_s = [
+            (earlier.end_s + later.start_s) / 2
+            for earlier, later in itertools.pairwise(own)
+            if earlier.state != later.state and later.start_s - earlier.end_s <= _MAX_TRANSITION_S
+        ]
+        return cls(samples, states_at(labels, hand, _times_s(samples)), np.array(changes_s))
+
+
+def _times_s(samples: list[Sample]) -> np.ndarray:
+    return np.array([sample.t_ns for sample in samples]) / NS_PER_S
+
+
+def _distances_s(from_s: np.ndarray, to_s: np.ndarray) -> np.ndarray:
+    """From each time to the nearest of the sorted `to_s`."""
+    fenced = np.concatenate([[-np.inf], to_s, [np.inf]])
+    after = np.searchsorted(fenced, from_s)
+    return np.minimum(fenced[after] - from_s, from_s - fenced[after - 1])
+
+
+def fit_change_detector(sequences: list[Sequence], span_s: float) -> LinearDetector:
+    """As in HandCam 3.4, frames within the span of a true change are the positive examples."""
+    features, is_change = [], []
+    for sequence in sequences:
+        near = _distances_s(_times_s(sequence.samples), sequence.changes_s) <= span_s
+        for index in range(1, len(near)):
+            if near[index] or (sequence.truth[index] >= 0 and index % 3 == 0):
+                first = max(index - _NEIGHBOURS, 0)
+                features.append(
+                    change_feature(
+                        sequence.samples[first : index + _NEIGHBOURS], index - first, round(span_s * NS_PER_S)
+                    )
+                )
+                is_change.append(near[index])
+    weights, bias = fit_logistic(np.array(features), np.array(is_change), ridge=0.01)
+    return LinearDetector(weights.astype(np.float32), bias)
+
+
+def candidate_figures(
+    sequences: list[Sequence], detector: ChangeDetector, settings: DecoderSettings
+) -> tuple[float, float]:
+    """The share of true changes with a candidate within 0.2 s, and the candidates for each true change."""
+    found = candidates = changes = 0
+    for sequence in sequences:
+        marked_s = _times_s(
+            [sample for sample in mark_candidates(sequence.samples, detector, settings) if sample.is_candidate]
+        )
+        found += int((_distances_s(sequence.changes_s, marked_s) <= 0.2).sum())
+        candidates, changes = candidates + len(marked_s), changes + len(sequence.changes_s)
+    return found / changes, candidates / changes
+
+
+def decode_online(
+    samples: list[Sample], detector: ChangeDetector, settings: DecoderSettings, max_lag_s: float
+) -> np.ndarray:
+    """The state that the online decoder gives each sample."""
+    decoder = OnlineDecoder(detector, settings, max_lag_s)
+    changes = [
+        change for sample in samples for change in decoder.step(sample.t_ns, replace(sample, is_candidate=False))
+    ]
+    return timeline(
+        _times_s(samples), [(change.t_ns / NS_PER_S, change.state) for change in changes + decoder.finish()]
+    )
+
+
+def decoding_merit(
+    sequences: list[Sequence], detector: ChangeDetector, settings: DecoderSettings, max_lag_s: float
+) -> float:
+    """Frame accuracy alone would not mind flicker, so segment F1 counts too."""
+    tally = Tally()
+    for sequence in sequences:
+        tally.add(
+            _times_s(sequence.samples), sequence.truth, decode_online(sequence.samples, detector, settings, max_lag_s)
+        )
+    figures = tally.figures()
+    return (figures["balanced_accuracy"] or 0) + 0.5 * (figures["f1_at_50"] or 0)

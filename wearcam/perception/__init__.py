@@ -1,0 +1,1 @@
+"""From pictures to evidence: camera checks, alignment and the nets. Arrays only."""

@@ -1,0 +1,88 @@
+"""The one core that run, replay and evaluate all call: a tick in, messages out. No clock, socket or file."""
+
+from collections.abc import Iterable
+
+from wearcam.bus.messages import Event, HandNow, Message, Snapshot
+from wearcam.decoding.hand import STATES, Decision, HandTracker, Sighting
+from wearcam.perception.model import Model
+from wearcam.perception.perceiver import Perceiver, Perception
+from wearcam.ticks import Tick
+from wearcam.vocabulary import HANDS, NS_PER_S, Hand, Role
+
+DEFAULT_MAX_LAG_S = 0.5
+
+
+def _seconds(t_ns: int) -> float:
+    return round(t_ns / NS_PER_S, 6)
+
+
+class Pipeline:
+    def __init__(
+        self, model: Model, roles: Iterable[Role], run_id: str, max_lag_s: float = DEFAULT_MAX_LAG_S, align: bool = True
+    ) -> None:
+        self.model, self.run_id = model, run_id
+        self.perception: Perception | None = None  # of the last tick
+        self._roles, self._align = list(roles), align
+        self._perceiver = Perceiver(model, self._roles, align)
+        manifest = model.manifest
+        self._trackers = {
+            hand: HandTracker(model.change_detector, manifest.decoder, manifest.names, max_lag_s) for hand in HANDS
+        }
+        self._latest: dict[Hand, Event | None] = dict.fromkeys(HANDS)
+        self._tick = Tick(0, 0, 0, {})
+
+    def use_model(self, model: Model) -> None:
+        self._perceiver.close()
+        self.model, self._perceiver = model, Perceiver(model, self._roles, self._align)
+        for tracker in self._trackers.values():
+            tracker.use_model(model.change_detector, model.manifest.decoder, model.manifest.names)
+
+    def step(self, tick: Tick) -> list[Message]:
+        """The events that this tick commits, then a snapshot."""
+        self._tick = tick
+        holding = {hand for hand, event in self._latest.items() if event and event.state == "active"}
+        self.perception = self._perceiver.perceive(tick, holding)
+        events, hands = [], []
+        for hand, seen in self.perception.hands.items():
+            tracker = self._trackers[hand]
+            if isinstance(seen, Sighting):
+                events += self._events(hand, tracker.see(seen))
+                probability = round(float(seen.sample.scores[1]), 3)
+                hands.append(HandNow(self._latest[hand], STATES[probability > 0.5], probability))
+            else:
+                events += self._events(hand, tracker.miss(tick.t_ns, seen))
+                hands.append(HandNow(self._latest[hand], "unknown", None))
+        return [*events, Snapshot(self.run_id, _seconds(tick.t_ns), tick.unix_ns, *hands)]
+
+    def finish(self) -> list[Message]:
+        """Commit what is pending, and say that both hands are now unknown."""
+        self._perceiver.close()
+        last = self._tick
+        self._tick = tick = Tick(last.t_ns + last.period_ns, last.unix_ns + last.period_ns, 0, {})
+        events = [
+            event for hand in HANDS for event in self._events(hand, self._trackers[hand].lose(tick.t_ns, "stopped"))
+        ]
+        hands = [HandNow(self._latest[hand], "unknown", None) for hand in HANDS]
+        return [*events, Snapshot(self.run_id, _seconds(tick.t_ns), tick.unix_ns, *hands)]
+
+    def _events(self, hand: Hand, decisions: list[Decision]) -> list[Event]:
+        events = []
+        for decision in decisions:
+            latest = self._latest[hand]
+            self._latest[hand] = event = Event(
+                run_id=self.run_id,
+                seq=latest.seq + 1 if latest else 1,
+                hand=hand,
+                kind=decision.kind,
+                grasp_id=decision.grasp_id,
+                state=decision.state,
+                reason=decision.reason,
+                gesture=decision.gesture,
+                object=decision.object,
+                confidence=decision.confidence,
+                t_s=_seconds(decision.t_ns),
+                decided_s=_seconds(self._tick.t_ns),
+                unix_ns=self._tick.unix_ns - self._tick.t_ns + decision.t_ns,
+            )
+            events.append(event)
+        return events

@@ -1,0 +1,15 @@
+"""The words that every layer shares."""
+
+from typing import Literal
+
+Hand = Literal["left", "right"]
+Role = Literal["left", "right", "head"]
+State = Literal["free", "active", "unknown"]
+Reason = Literal["lost", "frozen", "dark", "paused", "stopped", "not_seen", "unsure"]
+Kind = Literal["grasp", "release", "update", "lost", "found"]
+CameraStatus = Literal["ok", "lost", "frozen", "dark", "paused"]
+Provider = Literal["auto", "tensorrt", "cuda", "cpu"]
+
+HANDS: tuple[Hand, ...] = ("left", "right")
+ROLES: tuple[Role, ...] = ("left", "right", "head")
+NS_PER_S = 1_000_000_000
