@@ -1,4 +1,4 @@
-"""What capture hands to the core: frames, and ticks that pair them by time."""
+"""What capture hands on: frames and ticks to the core, and packets to the recorder."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from wearcam.vocabulary import Role
 
 MAX_SIDE_PX = 8192
+Encoding = Literal["jpeg", "png", "h264", "h265", "imu", "calibration", "info"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,21 @@ class Frame:
     capture_ns: int
     period_ns: int
     decode: Callable[[int], np.ndarray | None]
+    dropped_before: int = 0  # frames that the device or its driver lost since the last one
+
+
+@dataclass(frozen=True, eq=False)
+class Packet:
+    """Something to record. `load` does any compressing, so a packet that is not recorded costs nothing."""
+
+    capture_ns: int
+    encoding: Encoding
+    load: Callable[[], bytes]  # pictures, or JSON
+    held_bytes: int  # of memory, until it is written
+    is_keyframe: bool = True
+    stream: str | None = None  # None is the camera's own pictures, and "/name" something about the camera
+    rotate_deg: int = 0  # what makes the stored picture upright: clockwise, then mirroring
+    mirror: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Literal
 
 Hand = Literal["left", "right"]
 Role = Literal["left", "right", "head"]
+Slot = Literal["left", "right", "head", "thermal", "depth"]
 State = Literal["free", "active", "unknown"]
 Reason = Literal["lost", "frozen", "dark", "paused", "stopped", "not_seen", "unsure"]
 Kind = Literal["grasp", "release", "update", "lost", "found"]
@@ -12,4 +13,5 @@ Provider = Literal["auto", "tensorrt", "cuda", "cpu"]
 
 HANDS: tuple[Hand, ...] = ("left", "right")
 ROLES: tuple[Role, ...] = ("left", "right", "head")
+SLOTS: tuple[Slot, ...] = (*ROLES, "thermal", "depth")
 NS_PER_S = 1_000_000_000

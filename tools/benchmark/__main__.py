@@ -1,14 +1,20 @@
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import click
 
 from tools.benchmark.core import decoded_frames, measure_core
 from tools.benchmark.live import measure_live, mjpeg_cameras
+from tools.benchmark.full_rig import SERIALS
+from tools.mock_gopro import private_network
 from wearcam.cli.demo import DEMO_RECORDING
 
 TARGETS = {
     "MediaPipe full over wearcam": "at least 4",
     "whole replay over the floor": "at most 1.25",
+    "CPU added by recording, %": "at most 15",
     "dropped frames": "0",
     "peak memory, MB": "under 400",
 }
@@ -23,7 +29,8 @@ def show(title: str, figures: dict[str, float]) -> None:
 @click.command()
 @click.argument("recording", type=click.Path(path_type=Path, exists=True), default=DEMO_RECORDING)
 @click.option("--seconds", default=20.0, show_default=True, help="Of each live run.")
-def main(recording: Path, seconds: float) -> None:
+@click.option("--full-rig", is_flag=True, help="Add GoPros and a D435i. Needs the realsense extra and unshare.")
+def main(recording: Path, seconds: float, full_rig: bool) -> None:
     """Time wearcam on a short three-camera RECORDING, by default the demo. Keep the machine otherwise idle."""
     frames = decoded_frames(recording)
     core = measure_core(recording, frames)
@@ -35,7 +42,14 @@ def main(recording: Path, seconds: float) -> None:
     floor_ms = core["bare decoding"] + core["bare inference"]
     show("Ratios", ratios | {"whole replay over the floor": core["whole replay"] / floor_ms})
     with mjpeg_cameras(frames) as cameras:
-        show("Three 640x480 MJPEG streams at 30 Hz, on one core", measure_live(cameras, seconds))
+        plain, recorded = (measure_live(cameras, seconds, records=records) for records in (False, True))
+    show("Three 640x480 MJPEG streams at 30 Hz, on one core", plain)
+    added = 100 * (recorded["share of one core, %"] / plain["share of one core, %"] - 1)
+    show("The same, recording", recorded | {"CPU added by recording, %": added})
+    if full_rig:
+        command = [sys.executable, "-m", "tools.benchmark.full_rig", str(recording), str(seconds)]
+        output = subprocess.run([*private_network(*SERIALS.values()), *command], check=True, stdout=subprocess.PIPE).stdout
+        show("Two mock 720p GoPros and a played-back 720p D435i, recording, on two cores", json.loads(output))
 
 
 main()

@@ -37,10 +37,11 @@ def mjpeg_cameras(frames: dict[Role, np.ndarray]) -> Iterator[list[str]]:
 
 
 def _drops(endpoint: str) -> int:
-    return sum(camera["drops"] for camera in request("status", endpoint)["health"]["cameras"].values())
+    health = request("status", endpoint)["health"]
+    return sum(part["drops"] for part in (*health["cameras"].values(), health["recording"]) if part)
 
 
-def measure_live(options: list[str], seconds: float, core_count: int = 1) -> dict[str, float]:
+def measure_live(options: list[str], seconds: float, core_count: int = 1, records: bool = False) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, zmq.Context() as context, context.socket(zmq.SUB) as subscriber:
         endpoint = f"ipc://{Path(folder, 'events')}"
         subscriber.rcvtimeo = 30_000
@@ -48,6 +49,7 @@ def measure_live(options: list[str], seconds: float, core_count: int = 1) -> dic
         subscriber.connect(endpoint)
         cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[-core_count:]))
         command = ["taskset", "-c", cores, sys.executable, "-m", "wearcam", "run", "--endpoint", endpoint, *options]
+        command += ["--record", f"{folder}/recording"] * records
         daemon = psutil.Popen(command, stderr=subprocess.DEVNULL)
         try:
             for _ in range(_WARM_UP_TICKS):
@@ -58,7 +60,9 @@ def measure_live(options: list[str], seconds: float, core_count: int = 1) -> dic
                 captured_ns = unpack(subscriber.recv_multipart()[1])["unix_ns"]
                 delays_ms.append((time.time_ns() - captured_ns) / 1e6)
             status = Path(f"/proc/{daemon.pid}/status").read_text()
-            return {
+            recording = request("status", endpoint)["health"]["recording"]
+            size = {"GB an hour": recording["size_bytes"] / recording["seconds"] * 3600 / 1e9} if recording else {}
+            return size | {
                 "share of one core, %": 100 * (sum(daemon.cpu_times()[:2]) - start_cpu_s) / seconds,
                 "ticks a second": len(delays_ms) / seconds,
                 "dropped frames": _drops(endpoint) - drops,

@@ -9,6 +9,7 @@ from tools.training import assemble, sources, stills
 from tools.training.segmenter import train_segmenter
 from tools.training.state import train_state_net
 from tools.training.teacher_masks import write_teacher_masks
+from tools.training.teacher_states import TEACHER_LABELS, write_teacher_states
 from wearcam.learning import export, nets
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
@@ -20,7 +21,7 @@ FOLDER = click.Path(path_type=Path, file_okay=False)
 @click.option("--out", type=FOLDER, required=True, help="The model folder to write.")
 @click.option("--shards", default=24, show_default=True, help="Of rendered stills, 1,000 moments each.")
 @click.option("--segmenter-steps", default=24000, show_default=True)
-@click.option("--state-steps", default=20000, show_default=True)
+@click.option("--state-steps", default=24000, show_default=True)
 def main(data: Path, work: Path, out: Path, shards: int, segmenter_steps: int, state_steps: int) -> None:
     """Build the default model. It takes about three hours on one core."""
     for folder in (work / "stills", out):
@@ -32,6 +33,8 @@ def main(data: Path, work: Path, out: Path, shards: int, segmenter_steps: int, s
     if not (work / "segmenter.pt").exists():
         write_teacher_masks(data, work, mediapipe_python())
     segmenter = train_segmenter(data, work, segmenter_steps)
+    if not (work / TEACHER_LABELS).exists():
+        write_teacher_states(data, work, segmenter)
     export.export_state_net(train_state_net(data, work, state_steps, segmenter), out)
     export.export_segmentation_net(segmenter, out)
     assemble.write_untuned(out, nets.VIEW_SIZE_PX, nets.SEGMENTER_SIZE_PX, nets.EMBEDDING_SIZE)

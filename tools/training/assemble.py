@@ -14,6 +14,7 @@ from tools.simulator.recording import write_recording
 from tools.simulator.renderer import Renderer
 from tools.simulator.scene import FOREARM_LABEL_STEP, HAND_LABELS, Mount, Scene
 from tools.training import sources
+from wearcam.capture.source import Source
 from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import Replay, open_sources
 from wearcam.decoding.hand import Names
@@ -25,7 +26,7 @@ from wearcam.perception.model import TEMPLATE, ChangeWeights, Manifest, Model, w
 from wearcam.perception.pictures import resized
 from wearcam.pipeline import DEFAULT_MAX_LAG_S
 from wearcam.recording.labels import read_labels
-from wearcam.vocabulary import HANDS, ROLES, Role
+from wearcam.vocabulary import HANDS, ROLES, Role, Slot
 
 TUNING_SEEDS, TEST_SEEDS = range(1000, 1014), range(2000, 2014)  # the stills use seeds from 0
 _MAX_CANDIDATES_PER_CHANGE = 2.6
@@ -51,7 +52,9 @@ def rendered_recordings(work: Path, seeds: range) -> list[Path]:
 def sequences(model: Model, recordings: list[Path], roles: tuple[Role, ...] = ROLES) -> list[Sequence]:
     config, found = Config(), []
     for recording in recordings:
-        cameras = {role: source for role, source in open_sources(config, recording, {}).items() if role in roles}
+        cameras: dict[Slot, Source] = {
+            role: source for role, source in open_sources(config, recording, {}).items() if role in roles
+        }
         replay, trace, labels = Replay(config, model, cameras), Trace(), read_labels(recording / "labels.csv")
         for messages in replay:
             trace.add(messages, replay.pipeline.perception)

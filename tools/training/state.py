@@ -1,7 +1,6 @@
 """Trains the two-stream state net on rendered hands and on the labelled real clips."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -14,70 +13,40 @@ from tools.simulator.grasps import GRASPS
 from tools.simulator.objects import KINDS
 from tools.training import augment, sources
 from tools.training.loop import optimise
-from tools.training.stills import CROP_MARGIN, HAND, HELD, STORED_CROP_PX, as_right_hand, load_stills, unpacked
-from wearcam.learning.nets import SEGMENTER_SIZE_PX, VIEW_SIZE_PX, SegmentationNet, StateNet, Trunk
-from wearcam.perception.pictures import resized
-from wearcam.perception.regions import crop_region, hand_regions
-from wearcam.recording.labels import read_labels, states_at
-from wearcam.vocabulary import HANDS
+from tools.training.real_views import HEAD, UNLABELLED, WRIST, View, real_views
+from tools.training.stills import CROP_MARGIN, HAND, HELD, load_stills, unpacked
+from tools.training.teacher_states import TEACHER_LABELS
+from wearcam.learning.nets import VIEW_SIZE_PX, SegmentationNet, StateNet, Trunk
 
 OBJECTS = list(KINDS)
-WRIST, HEAD = 0, 1
 _VIEW_SIZE = (VIEW_SIZE_PX, VIEW_SIZE_PX)
-_RENDERED_PER_BATCH = {"wrist": 14, "head": 9}
-_REAL_PER_BATCH = {"taco-head": 3, "egoengine-head": 1, "dwm-head": 1, "hannes-palm": 1, "dexwild-palm": 0.1}
-_REAL_COUNT = 6
-_HANDLESS_COUNT = 3
-_UNLABELLED = -100  # what PyTorch's cross entropy skips
-
-
-@dataclass(frozen=True)
-class View:
-    picture: np.ndarray
-    stream: int
-    active: int = _UNLABELLED
-    gesture: int = _UNLABELLED
-    thing: int = _UNLABELLED
-    mask: np.ndarray | None = None
-
-
-def real_views(clip: Path, segmenter: SegmentationNet, step: int) -> list[View]:
-    """The labelled wrist pictures and head crops of one clip, all as right hands."""
-    labels, views = read_labels(clip / "labels.csv"), []
-    for video in sorted(clip.glob("*.mp4")):
-        for t_s, frame in sources.video_frames(video, step):
-            if video.stem == "head":
-                with torch.no_grad():
-                    small = resized(frame, SEGMENTER_SIZE_PX)
-                    regions = hand_regions(segmenter(torch.from_numpy(small[None]))[0].numpy())
-                found = {
-                    hand: crop_region(frame, region, STORED_CROP_PX, CROP_MARGIN)
-                    for hand, region in zip(HANDS, regions, strict=True)
-                    if region
-                }
-            else:
-                found = {
-                    hand: cv2.resize(frame, (192, 136), interpolation=cv2.INTER_AREA)
-                    for hand in HANDS
-                    if hand == video.stem
-                }
-            for hand, picture in found.items():
-                if (active := int(states_at(labels, hand, np.array([t_s]))[0])) >= 0:
-                    views.append(View(as_right_hand(picture, hand), HEAD if video.stem == "head" else WRIST, active))
-    return views
+_RENDERED_PER_BATCH = {"wrist": 14, "head": 8}
+_REAL_PER_BATCH = {
+    "teacher": 3,
+    "taco-head": 2.5,
+    "egoengine-head": 1,
+    "dwm-head": 1,
+    "hannes-palm": 1,
+    "dexwild-palm": 0.1,
+}
+_REAL_COUNT = 8
+_HANDLESS_COUNT = 2
 
 
 class _Samples:
-    def __init__(self, data: Path, stills: Path, segmenter: SegmentationNet) -> None:
+    def __init__(self, data: Path, work: Path, segmenter: SegmentationNet) -> None:
         self._photos = sources.backgrounds(data, np.random.default_rng(0))
         self._rendered = defaultdict(list)
-        for sample in load_stills(stills, "hands"):
+        for sample in load_stills(work / "stills", "hands"):
             for stream in sample.keys() & _RENDERED_PER_BATCH:
                 self._rendered[stream, sample["active"]].append(sample)
         self._real = defaultdict(list)
         for clip in sources.clips(data, sources.TRAINING_SETS):
             for view in real_views(clip, segmenter, step=2):
                 self._real[clip.parent.name, view.active].append(view)
+        with np.load(work / TEACHER_LABELS) as taught:
+            for crop, active in zip(taught["crops"], taught["active"].tolist(), strict=True):
+                self._real["teacher", active].append(View(crop, HEAD, int(active)))
 
     def _varied(self, rng: np.random.Generator, view: View) -> View:
         mask = view.picture[..., 0] if view.mask is None else view.mask
@@ -104,7 +73,7 @@ class _Samples:
         pool = self._rendered[stream, active]
         sample = pool[rng.integers(len(pool))]
         picture, mask = map(unpacked, sample[stream])
-        names = (GRASPS.index(sample["gesture"]), OBJECTS.index(sample["object"])) if active else (_UNLABELLED,) * 2
+        names = (GRASPS.index(sample["gesture"]), OBJECTS.index(sample["object"])) if active else (UNLABELLED,) * 2
         return View(picture, WRIST if stream == "wrist" else HEAD, int(active), names[0], names[1], mask)
 
     def _real_view(self, rng: np.random.Generator) -> View:
@@ -137,14 +106,14 @@ class _Samples:
 
 def _routings(rng: np.random.Generator, views: list[View]) -> tuple[Tensor, list[View]]:
     """Every labelled view alone, as if the other camera were lost; then each head crop with a wrist view."""
-    labelled = [index for index, view in enumerate(views) if view.active != _UNLABELLED]
+    labelled = [index for index, view in enumerate(views) if view.active != UNLABELLED]
     groups = [[index] for index in labelled]
     for index in labelled:
         head = views[index]
         partners = [
             other
             for other, view in enumerate(views)
-            if view.stream == WRIST and view.active in (head.active, _UNLABELLED)
+            if view.stream == WRIST and view.active in (head.active, UNLABELLED)
         ]
         if head.stream == HEAD:
             groups.append([index, rng.choice(partners)])
@@ -183,13 +152,13 @@ class _WithMasks(nn.Module):
             + 0.1
             * functional.cross_entropy(thing, torch.tensor([view.thing for view in targets]), reduction="sum")
             / 12
-            + 0.4 * binary(hand_seen, torch.tensor([float(view.active != _UNLABELLED) for view in views]))
+            + 0.4 * binary(hand_seen, torch.tensor([float(view.active != UNLABELLED) for view in views]))
             + 3 * binary(found, truth)
         )
 
 
 def train_state_net(data: Path, work: Path, steps: int, segmenter: SegmentationNet) -> StateNet:
-    samples = _Samples(data, work / "stills", segmenter)
+    samples = _Samples(data, work, segmenter)
     trained = _WithMasks(StateNet(len(GRASPS), len(OBJECTS), pretrained=True)).to(memory_format=torch.channels_last)
 
     def batch_loss(rng: np.random.Generator) -> Tensor:

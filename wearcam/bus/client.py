@@ -28,8 +28,8 @@ class Subscription:
         self._follows_default = endpoint is None
         self.endpoint = endpoint or find_endpoint()
         check_reachable(self.endpoint)
-        self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.linger = 0
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
+        self._socket.set(zmq.LINGER, 0)
         self._socket.subscribe("event.")
         self._socket.subscribe(Snapshot.topic)
         try:

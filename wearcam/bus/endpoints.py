@@ -1,12 +1,13 @@
 """Where the daemon's sockets are, and the checks that keep them private."""
 
+import errno
 import fcntl
 import ipaddress
 import os
 import socket
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wearcam.errors import WearcamError, cause_of
@@ -38,7 +39,7 @@ def find_endpoint() -> str:
     """This user's daemon if one is running, else the service if there is one."""
     own = user_endpoint()
     has_service = os.path.exists(Path(SERVICE_ENDPOINT.removeprefix(_IPC)).parent)
-    return SERVICE_ENDPOINT if has_service and not _is_served(Path(own.removeprefix(_IPC))) else own
+    return SERVICE_ENDPOINT if has_service and not is_served(own) else own
 
 
 def control_endpoint(endpoint: str) -> str:
@@ -65,25 +66,22 @@ def check_bindable(endpoint: str) -> None:
         raise WearcamError(f"endpoint {endpoint}: the path is too long for a socket; choose a shorter one")
 
 
-def _is_served(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
+def _knock(endpoint: str) -> int:
+    """The error number of connecting to an ipc endpoint, or 0."""
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
         probe.setblocking(False)
-        return probe.connect_ex(str(path)) == 0
+        return probe.connect_ex(endpoint.removeprefix(_IPC))
+    return errno.ENAMETOOLONG
+
+
+def is_served(endpoint: str) -> bool:
+    return _knock(endpoint if endpoint.startswith(_IPC) else control_endpoint(endpoint)) == 0
 
 
 def check_reachable(endpoint: str) -> None:
     """ZeroMQ would retry a forbidden socket for ever, without a word."""
-    if endpoint.startswith(_IPC):
-        with socket.socket(socket.AF_UNIX) as probe:
-            probe.setblocking(False)
-            try:
-                probe.connect(endpoint.removeprefix(_IPC))
-            except PermissionError:
-                raise WearcamError(
-                    f"no permission to use {endpoint}; for the service, join the group wearcam and log in again"
-                ) from None
-            except OSError:
-                pass  # the daemon may start later
+    if endpoint.startswith(_IPC) and _knock(endpoint) == errno.EACCES:
+        raise WearcamError(f"no permission to use {endpoint}; for the service, join the group wearcam and log in again")
 
 
 @contextmanager
@@ -102,7 +100,7 @@ def claimed(endpoint: str) -> Iterator[None]:
     try:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_free = not _is_served(path)
+            is_free = not is_served(endpoint)
         except BlockingIOError:
             is_free = False
         if not is_free:

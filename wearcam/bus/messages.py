@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import msgpack
 
 from wearcam.errors import WearcamError
-from wearcam.vocabulary import CameraStatus, Hand, Kind, Reason, Role, State
+from wearcam.vocabulary import CameraStatus, Hand, Kind, Reason, Role, Slot, State
 
 VERSION = 1
 
@@ -58,20 +58,36 @@ class CameraHealth:
     rate_hz: float
     drops: int
     age_s: float | None
+    mode: str | None
     error: str | None
+
+
+@dataclass(frozen=True)
+class RecordingHealth:
+    folder: str
+    active: bool
+    seconds: float
+    size_bytes: int
+    drops: int
+    time_left_s: int | None
+    episodes: int
+    in_episode: bool
+    stopped_because: str | None
 
 
 @dataclass(frozen=True)
 class Health:
     topic: ClassVar[str] = "health"
     run_id: str
-    cameras: dict[Role, CameraHealth]
+    cameras: dict[Slot, CameraHealth]
     provider: str
     model: str
     paused: bool
+    paused_until_unix_s: float | None
     tick_rate_hz: float
     latency_ms: float | None
     max_latency_ms: float | None
+    recording: RecordingHealth | None
 
 
 @dataclass(frozen=True)

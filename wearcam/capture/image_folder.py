@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from natsort import natsorted, ns
 
-from wearcam.capture.pixels import Decoder, decode_image
+from wearcam.capture.pixels import Decoder, decode_image, jpeg_packet
 from wearcam.capture.settings import CameraSettings
 from wearcam.capture.source import Footage
 from wearcam.errors import WearcamError, cause_of
-from wearcam.ticks import Frame
+from wearcam.ticks import Frame, Packet
 from wearcam.vocabulary import NS_PER_S
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
@@ -45,8 +45,11 @@ class ImageFolder(Footage):
         self.duration_ns = len(self._paths) * self._period_ns
         self.unix_ns = self._paths[0].stat().st_mtime_ns
 
-    def frames(self) -> Generator[Frame]:
+    def read(self) -> Generator[Frame | Packet]:
         decoder = Decoder(self._settings)
         for index, path in enumerate(self._paths):
             t_ns = round(index * NS_PER_S / self._settings.fps)
-            yield Frame(t_ns, self._period_ns, partial(decoder.from_image, path.read_bytes()))
+            encoded = path.read_bytes()
+            frame = Frame(t_ns, self._period_ns, partial(decoder.from_image, encoded))
+            yield jpeg_packet(frame, len(encoded))
+            yield frame

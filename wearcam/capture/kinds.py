@@ -4,28 +4,47 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from wearcam.capture.boson import Boson
+from wearcam.capture.gopro import GoPro
 from wearcam.capture.image_folder import ImageFolder
+from wearcam.capture.realsense import RealSense
+from wearcam.capture.sd_card import chapters
 from wearcam.capture.settings import CameraSettings
-from wearcam.capture.source import Source
+from wearcam.capture.source import LiveSource, Source
 from wearcam.capture.stream import Stream
+from wearcam.capture.uvc import UvcCamera
 from wearcam.capture.video_file import VideoFile
-from wearcam.errors import WearcamError
+from wearcam.errors import WearcamError, cause_of
+from wearcam.vocabulary import ROLES, Slot
 
-LIVE_KINDS: dict[str, Callable[[str, CameraSettings], Source]] = {
-    r"[A-Za-z][A-Za-z0-9+]*://": Stream,
+LiveKind = Callable[[str, CameraSettings, Slot], LiveSource]
+LIVE_KINDS: dict[str, LiveKind] = {
+    r"/dev/(video|v4l/|wearcam/)": UvcCamera,
+    r"gopro:": GoPro,
+    r"boson:": Boson,
+    r"realsense:": RealSense,
+    r"[a-z][a-z0-9+]*://": Stream,
 }
 
 
-def live_kind(text: str) -> Callable[[str, CameraSettings], Source] | None:
-    return next((kind for pattern, kind in LIVE_KINDS.items() if re.match(pattern, text)), None)
+def live_kind(text: str) -> LiveKind | None:
+    return next((kind for pattern, kind in LIVE_KINDS.items() if re.match(pattern, text, re.IGNORECASE)), None)
 
 
-def open_source(text: str, settings: CameraSettings) -> Source:
+def open_source(text: str, settings: CameraSettings, slot: Slot) -> Source:
     if kind := live_kind(text):
-        return kind(text, settings)
+        return kind(text, settings, slot)
+    if slot not in ROLES:
+        raise WearcamError(f"{text}: the thermal camera is written boson: and the depth camera realsense:")
     path = Path(text)
-    if path.is_dir():
-        return ImageFolder(path, settings)
-    if not path.is_file():
-        raise WearcamError(f"{text}: no such file or folder; give a video, a folder of pictures or a stream URL")
-    return VideoFile(path, settings)
+    try:
+        if path.is_char_device():
+            return UvcCamera(text, settings, slot)
+        if not path.is_dir() and not path.is_file():
+            raise WearcamError(
+                f"{text}: no such file or folder; give a video, a folder of pictures, a camera or a stream URL"
+            )
+        videos = chapters(path)
+    except OSError as error:
+        raise WearcamError(f"{text}: {cause_of(error)}") from None
+    return VideoFile(videos, settings) if videos else ImageFolder(path, settings)

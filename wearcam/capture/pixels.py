@@ -1,6 +1,9 @@
 """Decodes frames on demand, no larger than they are needed, and turns them upright."""
 
 import io
+import json
+import threading
+from collections import defaultdict
 from dataclasses import dataclass
 
 import av
@@ -10,7 +13,7 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from wearcam.capture.settings import CameraSettings
-from wearcam.ticks import MAX_SIDE_PX, reduction
+from wearcam.ticks import MAX_SIDE_PX, Encoding, Frame, Packet, reduction
 
 _REDUCED = {
     1: cv2.IMREAD_COLOR,
@@ -19,6 +22,7 @@ _REDUCED = {
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
 _ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+_JPEG_QUALITY = 90
 _IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 
 
@@ -40,15 +44,38 @@ def decode_image(encoded: bytes, min_side_px: int = MAX_SIDE_PX) -> np.ndarray:
     return image
 
 
+def jpeg_packet(frame: Frame, held_bytes: int) -> Packet:
+    """For pictures that did not come in a form that can be stored."""
+
+    def load() -> bytes:
+        image_bgr = frame.decode(MAX_SIDE_PX)
+        return (
+            b""
+            if image_bgr is None
+            else cv2.imencode(".jpg", image_bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+        )
+
+    return Packet(frame.capture_ns, "jpeg", load, held_bytes)
+
+
+def lossless_packet(capture_ns: int, counts: np.ndarray, stream: str | None = None) -> Packet:
+    return Packet(capture_ns, "png", lambda: cv2.imencode(".png", counts)[1].tobytes(), counts.nbytes, stream=stream)
+
+
+def json_packet(capture_ns: int, encoding: Encoding, stream: str, content: dict[str, object]) -> Packet:
+    return Packet(capture_ns, encoding, lambda: json.dumps(content).encode(), 500, stream=stream)
+
+
 @dataclass
 class Decoder:
-    """Each method is a `Frame.decode` once its first argument is bound."""
+    """Each `from_` method is a `Frame.decode` once its first argument is bound."""
 
     settings: CameraSettings
     flagged_deg: int = 0  # the clockwise rotation that the file itself asks for
 
     def __post_init__(self) -> None:
-        self._scaler = VideoReformatter()  # setting one up costs more than using it
+        # Setting a scaler up costs more than using it. The core and the recorder each get their own.
+        self._scalers: dict[int, VideoReformatter] = defaultdict(VideoReformatter)
 
     def from_image(self, encoded: bytes, min_side_px: int) -> np.ndarray | None:
         try:
@@ -58,7 +85,7 @@ class Decoder:
 
     def from_video(self, frame: av.VideoFrame, min_side_px: int) -> np.ndarray:
         factor = reduction(frame.width, frame.height, min_side_px)
-        small = self._scaler.reformat(
+        small = self._scalers[threading.get_ident()].reformat(
             frame, frame.width // factor, frame.height // factor, "bgr24", interpolation="AREA", threads=1
         )
         return self._upright(small.to_ndarray())
@@ -69,7 +96,24 @@ class Decoder:
             image_bgr = cv2.resize(image_bgr, (image_bgr.shape[1] // 2, image_bgr.shape[0] // 2))
         return self._upright(image_bgr)
 
+    @property
+    def rotate_deg(self) -> int:
+        return (self.flagged_deg + self.settings.rotate_deg) % 360
+
+    def packet(self, capture_ns: int, encoding: Encoding, encoded: bytes, is_keyframe: bool = True) -> Packet:
+        """Compressed data, to be stored as it came."""
+        return Packet(
+            capture_ns,
+            encoding,
+            lambda: encoded,
+            len(encoded),
+            is_keyframe,
+            None,
+            self.rotate_deg,
+            self.settings.mirror,
+        )
+
     def _upright(self, image_bgr: np.ndarray) -> np.ndarray:
-        if rotation_deg := (self.flagged_deg + self.settings.rotate_deg) % 360:
-            image_bgr = cv2.rotate(image_bgr, _ROTATIONS[rotation_deg])
+        if self.rotate_deg:
+            image_bgr = cv2.rotate(image_bgr, _ROTATIONS[self.rotate_deg])
         return cv2.flip(image_bgr, 1) if self.settings.mirror else image_bgr

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from wearcam.ticks import MAX_SIDE_PX
+
 
 class Settings(BaseModel):
     """Frozen, and refuses unknown keys and values of the wrong type."""
@@ -26,5 +28,10 @@ class CameraSettings(Settings):
     source: str | None = Field(default=None, min_length=1)
     rotate_deg: Literal[0, 90, 180, 270] = 0  # clockwise
     mirror: bool = False  # after rotating
+    width: int | None = Field(default=None, ge=16, le=MAX_SIDE_PX)
+    height: int | None = Field(default=None, ge=16, le=MAX_SIDE_PX)
     fps: float = Field(default=30, ge=1, le=240)
+    fov: Literal["wide", "narrow", "superview", "linear"] | None = None
+    exposure_ms: float | None = Field(default=None, gt=0, le=1000)
+    offset_s: float = Field(default=0, ge=-86_400, le=86_400)  # how much later than the others a file starts
     latency_ms: float | None = Field(default=None, ge=0, le=1000)

@@ -1,20 +1,27 @@
 """What every kind of source provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
 
 from wearcam.capture.settings import CameraSettings
-from wearcam.ticks import Frame
+from wearcam.errors import WearcamError
+from wearcam.ticks import Frame, Packet
+from wearcam.vocabulary import ROLES, Slot
+
+_RECORDING_HEIGHT_PX = 720
+_HEAD_HEIGHT_PX, _WRIST_HEIGHT_PX = 360, 240
+_RATE_SLACK = 0.95  # 29.97 serves for 30
 
 
 class Source(ABC):
-    """A constructor raises `WearcamError` for what can never work; `frames` raises for what may pass."""
+    """A constructor raises `WearcamError` for what can never work; `read` raises for what may pass."""
 
     name: str  # safe to show: it holds no password
 
     @abstractmethod
-    def frames(self) -> Generator[Frame]:
-        """Open the source and yield its frames. Closing the generator releases it."""
+    def read(self) -> Generator[Frame | Packet]:
+        """Open the source and yield frames for the core and packets for the recorder, until closed."""
 
 
 class Footage(Source):
@@ -22,13 +29,70 @@ class Footage(Source):
 
     duration_ns: int
     unix_ns: int  # of the start
+    timecode_ns: int | None = None  # of the start, since midnight
+    start_ns = 0  # how much later than the earliest of its companions it starts
+
+
+@dataclass(frozen=True)
+class Mode:
+    width: int
+    height: int
+    fps: float
+    pixel_format: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} {self.pixel_format} at {self.fps:.3g} Hz".replace("  ", " ")
 
 
 class LiveSource(Source):
     """A camera, whose capture times are on the monotonic clock. It is reopened whenever it fails."""
 
+    slots: tuple[Slot, ...] = ROLES
+    adjustable: tuple[str, ...] = ()  # which of width, height, fov and exposure_ms it can set
     default_latency_ms = 0.0
 
-    def __init__(self, name: str, settings: CameraSettings) -> None:
-        self.name, self.settings = name, settings
+    def __init__(self, name: str, settings: CameraSettings, slot: Slot) -> None:
+        self.name, self.settings, self.slot = name, settings, slot
         self.latency_ns = round(1e6 * (self.default_latency_ms if settings.latency_ms is None else settings.latency_ms))
+        self.is_recorded = False
+        self.mode: Mode | None = None  # as read back from the device
+        if slot not in self.slots:
+            raise WearcamError(f"{name} cannot be the {slot} camera; it serves as {' or '.join(self.slots)}")
+        for key in ("width", "height", "fov", "exposure_ms"):
+            if getattr(settings, key) is not None and key not in self.adjustable:
+                raise WearcamError(f"cameras.{slot}.{key}: {name} has no such setting; remove the key")
+
+    @property
+    def identity(self) -> str:
+        """Equal for two sources that are one device."""
+        return self.name
+
+    @property
+    def setup(self) -> object:
+        """The source is reopened when this changes."""
+        return None
+
+    def choose_mode(self, offered: Iterable[Mode]) -> Mode:
+        """The smallest mode that serves, at the rate asked for. Of equals, the first offered."""
+        settings, modes = self.settings, list(offered)
+        sized = [
+            mode for mode in modes if settings.width in (None, mode.width) and settings.height in (None, mode.height)
+        ]
+        if not sized:
+            sizes = ", ".join(
+                f"{width}x{height}" for width, height in sorted({(mode.width, mode.height) for mode in modes})
+            )
+            raise OSError(f"no mode has the configured size; the camera offers {sizes or 'no usable format'}")
+        wanted_px = (
+            _RECORDING_HEIGHT_PX if self.is_recorded else _HEAD_HEIGHT_PX if self.slot == "head" else _WRIST_HEIGHT_PX
+        )
+        return min(
+            sized,
+            key=lambda mode: (
+                max(_RATE_SLACK * settings.fps - mode.fps, 0),
+                max(wanted_px - mode.height, 0),
+                mode.pixel_format != "MJPG",  # three raw cameras do not fit on one USB 2 bus
+                mode.width * mode.height,
+                mode.fps,
+            ),
+        )

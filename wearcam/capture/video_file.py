@@ -1,7 +1,9 @@
-"""A video file."""
+"""A video file, or the chapters into which a GoPro splits one."""
 
+import re
 from collections.abc import Generator
 from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -12,52 +14,84 @@ from wearcam.capture.pixels import Decoder
 from wearcam.capture.settings import CameraSettings
 from wearcam.capture.source import Footage
 from wearcam.errors import WearcamError, cause_of
-from wearcam.ticks import Frame
+from wearcam.ticks import Frame, Packet
 from wearcam.vocabulary import NS_PER_S
 
 
+def _open(path: Path) -> InputContainer:
+    # A playlist posing as a video must not reach the network.
+    return av.open(str(path.absolute()), container_options={"protocol_whitelist": "file"})
+
+
+def timecode_ns(timecode: str | None, fps: Fraction) -> int | None:
+    """Time since midnight. A timecode counts frames, so at 29.97 Hz its seconds are longer than a clock's."""
+    match = re.fullmatch(r"(\d+):(\d+):(\d+)([:;.])(\d+)", timecode or "")
+    if not match:
+        return None
+    minutes = 60 * int(match[1]) + int(match[2])
+    frames = (60 * minutes + int(match[3])) * round(fps) + int(match[5])
+    if match[4] != ":":  # drop-frame: two numbers in thirty are skipped each minute, except every tenth
+        frames -= round(fps) // 15 * (minutes - minutes // 10)
+    return round(frames / fps * NS_PER_S)
+
+
+def _date_ns(tag: str | None, path: Path) -> int:
+    try:
+        return round(datetime.fromisoformat((tag or "").replace("Z", "+00:00")).timestamp() * NS_PER_S)
+    except ValueError:
+        return path.stat().st_mtime_ns
+
+
+class _Playhead:
+    """Times from the start, which run on where chapters or joined files begin their stamps anew."""
+
+    def __init__(self, period_ns: int) -> None:
+        self.t_ns, self._period_ns = -period_ns, period_ns
+        self.origin_ns: int | None = None
+
+    def __call__(self, stamp_ns: int | None) -> tuple[int, int]:
+        if stamp_ns is None:
+            self.t_ns += self._period_ns
+        else:
+            if self.origin_ns is None or stamp_ns - self.origin_ns < self.t_ns - NS_PER_S:
+                self.origin_ns = stamp_ns - self.t_ns - self._period_ns
+            self.t_ns = max(stamp_ns - self.origin_ns, self.t_ns + 1)
+        return self.t_ns, self._period_ns
+
+
 class VideoFile(Footage):
-    def __init__(self, path: Path, settings: CameraSettings) -> None:
-        self.name, self._path, self._settings = str(path), path.absolute(), settings
-        try:
-            with self._open() as container:
-                stream = video_stream(container)
-                first = next(container.decode(stream), None)
-                if first is None:
-                    raise ValueError("it holds no picture")
-                self._flagged_deg = -round(first.rotation / 90) * 90
-                self._period_ns = nominal_period_ns(stream, settings.fps)
-                self.duration_ns = (container.duration or 0) * NS_PER_S // av.time_base
-                self.unix_ns = self._date_ns(container.metadata.get("creation_time"))
-        except (av.FFmpegError, OSError, ValueError) as error:
-            raise WearcamError(
-                f"{path}: cannot be read as video ({cause_of(error)}); check that it plays, or copy it again"
-            ) from None
+    def __init__(self, chapters: list[Path], settings: CameraSettings) -> None:
+        self.name, self._chapters, self._settings = str(chapters[0]), chapters, settings
+        self.duration_ns = 0
+        for path in reversed(chapters):  # so that the first has the last word
+            try:
+                self._probe(path)
+            except (av.FFmpegError, OSError, ValueError) as error:
+                raise WearcamError(
+                    f"{path}: cannot be read as video ({cause_of(error)}); check that it plays, or copy it again"
+                ) from None
 
-    def _open(self) -> InputContainer:
-        # A playlist posing as a video must not reach the network.
-        return av.open(str(self._path), container_options={"protocol_whitelist": "file"})
+    def _probe(self, path: Path) -> None:
+        with _open(path) as container:
+            stream = video_stream(container)
+            first = next(container.decode(stream), None)
+            if first is None:
+                raise ValueError("it holds no picture")
+            self._flagged_deg = -round(first.rotation / 90) * 90
+            self._period_ns = nominal_period_ns(stream, self._settings.fps)
+            own_s = stream.duration * stream.time_base if stream.duration and stream.time_base else None
+            self.duration_ns += round(NS_PER_S * (own_s or (container.duration or 0) / av.time_base))
+            self.unix_ns = _date_ns(container.metadata.get("creation_time"), path)
+            tag = stream.metadata.get("timecode") or container.metadata.get("timecode")
+            self.timecode_ns = timecode_ns(tag, Fraction(NS_PER_S, self._period_ns).limit_denominator(1001))
 
-    def _date_ns(self, tag: str | None) -> int:
-        try:
-            return round(datetime.fromisoformat((tag or "").replace("Z", "+00:00")).timestamp() * NS_PER_S)
-        except ValueError:
-            return self._path.stat().st_mtime_ns
-
-    def frames(self) -> Generator[Frame]:
-        with self._open() as container:
-            origin_ns, t_ns = None, -self._period_ns
-            for stamp_ns, decode in pictures(
-                container, video_stream(container), Decoder(self._settings, self._flagged_deg)
-            ):
-                # At the start, and where files were joined, the stamps begin anew.
-                if stamp_ns is not None and (origin_ns is None or stamp_ns - origin_ns < t_ns - NS_PER_S):
-                    origin_ns = stamp_ns - t_ns - self._period_ns
-                t_ns = (
-                    t_ns + self._period_ns
-                    if stamp_ns is None or origin_ns is None
-                    else max(stamp_ns - origin_ns, t_ns + 1)
-                )
-                yield Frame(t_ns, self._period_ns, decode)
-        if t_ns + NS_PER_S + self._period_ns < self.duration_ns * 0.9:
-            raise OSError(f"the file is cut short at {t_ns / NS_PER_S:.1f} s of {self.duration_ns / NS_PER_S:.1f} s")
+    def read(self) -> Generator[Frame | Packet]:
+        playhead, decoder = _Playhead(self._period_ns), Decoder(self._settings, self._flagged_deg)
+        for path in self._chapters:
+            with _open(path) as container:
+                stream, playhead.origin_ns = video_stream(container), None
+                yield from pictures(container.demux(stream), stream, decoder, playhead)
+        if playhead.t_ns + NS_PER_S + self._period_ns < self.duration_ns * 0.9:
+            raise OSError(
+                f"the file is cut short at {playhead.t_ns / NS_PER_S:.1f} s of {self.duration_ns / NS_PER_S:.1f} s"
+            )

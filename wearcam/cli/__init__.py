@@ -3,7 +3,7 @@
 import click
 
 from wearcam import __version__
-from wearcam.cli import demo, evaluate, listen, replay, run, segment
+from wearcam.cli import demo, doctor, evaluate, listen, operate, replay, run, segment, setup
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -19,5 +19,7 @@ def main() -> None:
     """
 
 
-for command in (demo.demo, run.run, replay.replay, listen.listen, evaluate.evaluate, segment.segment):
-    main.add_command(command)
+for module in (demo, doctor, evaluate, listen, operate, replay, run, segment, setup):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            main.add_command(command)

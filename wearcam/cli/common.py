@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from wearcam.errors import WearcamError
+from wearcam.vocabulary import ROLES, SLOTS, Slot
 
 if TYPE_CHECKING:
     from wearcam.bus.messages import Event, Message
@@ -46,21 +47,68 @@ endpoint_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def source_options(function: Function) -> Function:
-    for role, place in (("head", "head"), ("right", "right wrist"), ("left", "left wrist")):
-        function = click.option(
-            f"--{role}", metavar="SOURCE", help=f"The {place} camera: a video, a folder of pictures or a URL."
-        )(function)
-    return click.argument("recording", metavar="[REC]", type=PATH, required=False)(function)
+sync_option = click.option(
+    "--sync", type=click.Choice(["start", "timecode"]), help="How separate files line up. Default: they start together."
+)
+_CAMERA_HELP = {
+    "left": "The left wrist camera: a video, a folder of pictures, /dev/video0, gopro:SERIAL, realsense: or a URL.",
+    "right": "The right wrist camera.",
+    "head": "The head camera.",
+    "thermal": "A thermal camera to record: boson:",
+    "depth": "A depth camera to record: realsense:",
+}
 
 
-def configured(config_path: Path | None, model: str | None = None, endpoint: str | None = None) -> "Config":
+def camera_options(function: Function, slots: tuple[Slot, ...] = SLOTS) -> Function:
+    for slot in reversed(slots):
+        function = click.option(f"--{slot}", metavar="SOURCE", help=_CAMERA_HELP[slot])(function)
+    return function
+
+
+def footage_options(function: Function) -> Function:
+    return camera_options(function, ROLES)
+
+
+recording_argument = click.argument("recording", metavar="[REC]", type=PATH, required=False)
+
+
+def default_config(given: dict[str, str | None], recording: Path | None = None) -> Path | None:
+    """The rig's own config, unless cameras were named: its other cameras must not be opened unasked."""
+    from wearcam.daemon.config import rig_config_path
+
+    return None if recording or any(given.values()) else rig_config_path()
+
+
+def configured(
+    config_path: Path | None, model: str | None = None, endpoint: str | None = None, sync: str | None = None
+) -> "Config":
     """The config file's settings, overridden by the options."""
     from wearcam.daemon.config import load_config
 
     config = load_config(config_path)
-    bus = config.bus.model_copy(update={"endpoint": endpoint or config.bus.endpoint})
-    return config.model_copy(update={"model": model or config.model, "bus": bus})
+    config = config.model_copy(update={"model": model or config.model, "sync": sync or config.sync})
+    return config.with_endpoint(endpoint or config.bus.endpoint)
+
+
+def daemon_endpoint(config_path: Path | None, endpoint: str | None) -> str | None:
+    return endpoint or (configured(config_path).bus.endpoint if config_path else None)
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def recording_line(recording: dict[str, Any]) -> str:
+    parts = [_clock(recording["seconds"]), f"{recording['size_bytes'] / 1e6:.1f} MB", f"{recording['drops']} unwritten"]
+    if recording["active"] and recording["time_left_s"] is not None:
+        parts.append(f"room for {_clock(recording['time_left_s'])}")
+    parts.append(
+        f"IN EPISODE {recording['episodes']}" if recording["in_episode"] else f"episodes: {recording['episodes']}"
+    )
+    if recording["stopped_because"]:
+        parts.append(f"stopped, because {recording['stopped_because']}")
+    return ", ".join(parts)
 
 
 def stop_on_signal() -> threading.Event:

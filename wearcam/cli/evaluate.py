@@ -42,10 +42,13 @@ def _table(report: dict[str, Any]) -> str:
 
 @click.command(cls=common.Command)
 @click.argument("recordings", metavar="REC...", type=common.PATH, nargs=-1, required=True)
+@common.sync_option
 @common.config_option
 @common.model_option
 @common.json_option
-def evaluate(recordings: tuple[Path, ...], config_path: Path | None, model: str | None, as_json: bool) -> None:
+def evaluate(
+    recordings: tuple[Path, ...], config_path: Path | None, model: str | None, sync: str | None, as_json: bool
+) -> None:
     """Score a model against each recording's labels.csv.
 
     \b
@@ -59,7 +62,7 @@ def evaluate(recordings: tuple[Path, ...], config_path: Path | None, model: str 
     from wearcam.recording.folder import labels_file
     from wearcam.recording.labels import read_labels
 
-    config = common.configured(config_path, model)
+    config = common.configured(config_path, model, sync=sync)
     # Everything is opened first, so that a mistake shows before the long part.
     jobs = [(path, open_sources(config, path, {}), read_labels(labels_file(path))) for path in recordings]
     loaded = load_model(config)

@@ -20,9 +20,7 @@ def listen(config_path: Path | None, endpoint: str | None, as_json: bool) -> Non
     stop = common.stop_on_signal()
     from wearcam.bus.client import subscribe
 
-    with subscribe(
-        common.configured(config_path, endpoint=endpoint).bus.endpoint if config_path else endpoint
-    ) as events:
+    with subscribe(common.daemon_endpoint(config_path, endpoint)) as events:
         click.echo(f"wearcam: listening on {events.endpoint}", err=True)
         while not stop.is_set():
             event = events.receive(timeout_s=0.2)

@@ -7,12 +7,19 @@ from wearcam.cli import common
 
 
 @click.command(cls=common.Command)
-@common.source_options
+@common.recording_argument
+@common.footage_options
+@common.sync_option
 @common.config_option
 @common.model_option
 @common.json_option
 def replay(
-    recording: Path | None, config_path: Path | None, model: str | None, as_json: bool, **given: str | None
+    recording: Path | None,
+    config_path: Path | None,
+    model: str | None,
+    sync: str | None,
+    as_json: bool,
+    **given: str | None,
 ) -> None:
     """Print the events of stored footage, as fast as possible.
 
@@ -28,7 +35,7 @@ def replay(
     from wearcam.bus.messages import Event
     from wearcam.daemon.wiring import Replay, load_model, open_sources
 
-    config = common.configured(config_path, model)
+    config = common.configured(config_path, model, sync=sync)
     sources = open_sources(config, recording, given)
     for messages in common.with_progress(Replay(config, load_model(config), sources), "replay"):
         for message in messages:

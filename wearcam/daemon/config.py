@@ -2,17 +2,22 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 from pydantic import Field, ValidationError
 
+from wearcam.bus.endpoints import SERVICE_ENDPOINT
 from wearcam.capture.kinds import live_kind
+from wearcam.capture.sd_card import Sync
 from wearcam.capture.settings import CameraSettings, Settings
+from wearcam.daemon.buttons import ButtonSettings
 from wearcam.errors import WearcamError, cause_of, first_problem
 from wearcam.pipeline import DEFAULT_MAX_LAG_S
-from wearcam.vocabulary import Provider
+from wearcam.recording.space import MB, Limits
+from wearcam.vocabulary import SLOTS, Provider, Slot
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -20,12 +25,29 @@ else:
     import tomli as tomllib
 
 MAX_CONFIG_BYTES = 1 << 20
+SERVICE_CONFIG = Path("/etc/wearcam/config.toml")
+SERVICE_STATE_DIR = "/var/lib/wearcam"
 
 
 class CamerasConfig(Settings):
     left: CameraSettings = CameraSettings()
     right: CameraSettings = CameraSettings()
     head: CameraSettings = CameraSettings()
+    thermal: CameraSettings = CameraSettings()
+    depth: CameraSettings = CameraSettings()
+
+    @property
+    def by_slot(self) -> dict[Slot, CameraSettings]:
+        return {slot: getattr(self, slot) for slot in SLOTS}
+
+
+class RecordingConfig(Settings):
+    min_free_mb: int = Field(default=500, ge=0)
+    quota_mb: int | None = Field(default=None, ge=1)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.min_free_mb * MB, self.quota_mb and self.quota_mb * MB)
 
 
 class BusConfig(Settings):
@@ -42,8 +64,43 @@ class Config(Settings):
     max_lag_s: float = Field(default=DEFAULT_MAX_LAG_S, ge=0.1, le=60)
     align: bool = True
     state_dir: str = Field(default_factory=lambda: platformdirs.user_state_dir("wearcam"))
+    sync: Sync = "start"
+    participant: str | None = Field(default=None, max_length=200)
+    event_log: bool = False
+    sounds: bool = False
+    sound_device: str = "default"
+    buttons: list[ButtonSettings] = Field(default=[], max_length=16)
+    recording: RecordingConfig = RecordingConfig()
     cameras: CamerasConfig = CamerasConfig()
     bus: BusConfig = BusConfig()
+
+    def with_endpoint(self, endpoint: str | None) -> "Config":
+        return self.model_copy(update={"bus": self.bus.model_copy(update={"endpoint": endpoint})})
+
+    def with_sources(self, sources: Mapping[Any, str | None], removes: bool = False) -> "Config":
+        """With `removes`, a source of None takes that camera out."""
+        changed = {
+            slot: self.cameras.by_slot[slot].model_copy(update={"source": text})
+            for slot, text in sources.items()
+            if text or removes
+        }
+        return self.model_copy(update={"cameras": self.cameras.model_copy(update=changed)})
+
+
+def user_config_path() -> Path:
+    return platformdirs.user_config_path("wearcam") / "config.toml"
+
+
+def rig_config_path() -> Path | None:
+    """The config that `wearcam setup` wrote, if it has been run."""
+    return next((path for path in (user_config_path(), SERVICE_CONFIG) if os.path.exists(path)), None)
+
+
+def for_service(config: Config) -> Config:
+    """The service has fixed places that its unit provides, and keeps the event log unless told not to."""
+    bus = config.bus.model_copy(update={"endpoint": config.bus.endpoint or SERVICE_ENDPOINT, "group_access": True})
+    event_log = config.event_log or "event_log" not in config.model_fields_set
+    return config.model_copy(update={"bus": bus, "state_dir": SERVICE_STATE_DIR, "event_log": event_log})
 
 
 def _anchor(table: dict[str, Any], key: str, folder: Path) -> None:

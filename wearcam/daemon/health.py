@@ -1,49 +1,70 @@
 """Measures rates and delays between one `health` message and the next."""
 
+import math
 import statistics
 
 from wearcam.bus.messages import CameraHealth, Health
 from wearcam.capture.cameras import Cameras
+from wearcam.capture.source import LiveSource
+from wearcam.daemon.controls import Controls
 from wearcam.pipeline import Pipeline
-from wearcam.vocabulary import NS_PER_S
+from wearcam.vocabulary import NS_PER_S, ROLES, CameraStatus, Slot
+
+_LOST_AFTER_S = 1.0  # for thermal and depth, which no tick watches
 
 
 class HealthMeter:
-    def __init__(self, cameras: Cameras, pipeline: Pipeline, now_ns: int) -> None:
-        self._cameras, self._pipeline = cameras, pipeline
+    def __init__(self, cameras: Cameras, pipeline: Pipeline, controls: Controls, now_ns: int) -> None:
+        self._cameras, self._pipeline, self._controls = cameras, pipeline, controls
         self._since_ns = now_ns
         self._frames = dict.fromkeys(cameras.sources, 0)
+        self._rates_hz = dict.fromkeys(cameras.sources, 0.0)
         self._latencies_ms: list[float] = []
+        self._last_latencies_ms: list[float] = []
+        self._tick_rate_hz = 0.0
 
     def note_tick(self, latency_ns: int) -> None:
         self._latencies_ms.append(round(latency_ns / 1e6, 2))
 
-    def is_due(self, now_ns: int) -> bool:
-        return now_ns - self._since_ns >= NS_PER_S
+    def roll(self, now_ns: int) -> bool:
+        """Close the window of measurement if it is a second long."""
+        elapsed_s = (now_ns - self._since_ns) / NS_PER_S
+        if elapsed_s < 1:
+            return False
+        frames = {slot: feed.frames for slot, feed in self._cameras.feeds.items()}
+        self._rates_hz = {slot: round((count - self._frames[slot]) / elapsed_s, 1) for slot, count in frames.items()}
+        self._tick_rate_hz = round(len(self._latencies_ms) / elapsed_s, 1)
+        self._since_ns, self._frames, self._last_latencies_ms, self._latencies_ms = (
+            now_ns,
+            frames,
+            self._latencies_ms,
+            [],
+        )
+        return True
 
-    def restart(self, now_ns: int) -> None:
-        self._since_ns, self._latencies_ms = now_ns, []
-        self._frames = {role: feed.frames for role, feed in self._cameras.feeds.items()}
+    def _camera(self, slot: Slot, now_ns: int) -> CameraHealth:
+        cameras, perception = self._cameras, self._pipeline.perception
+        feed, source, drops = cameras.feeds[slot], cameras.sources[slot], 0
+        age_s = None if feed.newest_ns is None else round((now_ns - feed.newest_ns) / NS_PER_S, 3)
+        status: CameraStatus = (
+            "paused" if cameras.paused else "lost" if age_s is None or age_s > _LOST_AFTER_S else "ok"
+        )
+        if slot in ROLES and perception and age_s is not None:
+            status, drops = perception.cameras[slot], cameras.pairer.lanes[slot].drops
+        mode = str(source.mode) if isinstance(source, LiveSource) and source.mode else None
+        return CameraHealth(status, self._rates_hz[slot], drops + feed.device_drops, age_s, mode, feed.error)
 
-    def measure(self, now_ns: int) -> Health:
-        elapsed_s = max(now_ns - self._since_ns, 1) / NS_PER_S
-        perception, latencies_ms, cameras = self._pipeline.perception, self._latencies_ms, {}
-        for role, feed in self._cameras.feeds.items():
-            lane = self._cameras.pairer.lanes[role]
-            cameras[role] = CameraHealth(
-                status=perception.cameras[role] if perception else "lost",
-                rate_hz=round((feed.frames - self._frames[role]) / elapsed_s, 1),
-                drops=lane.drops,
-                age_s=round((now_ns - newest.capture_ns) / NS_PER_S, 3) if (newest := lane.newest) else None,
-                error=feed.error,
-            )
+    def report(self, now_ns: int) -> Health:
+        latencies_ms, pause = self._last_latencies_ms, self._controls.pause
         return Health(
             run_id=self._pipeline.run_id,
-            cameras=cameras,
+            cameras={slot: self._camera(slot, now_ns) for slot in self._cameras.sources},
             provider=self._pipeline.model.state_net.provider,
             model=self._pipeline.model.manifest.name,
-            paused=self._cameras.paused,
-            tick_rate_hz=round(len(latencies_ms) / elapsed_s, 1),
+            paused=pause.is_on,
+            paused_until_unix_s=pause.until_unix_s if pause.is_on and math.isfinite(pause.until_unix_s) else None,
+            tick_rate_hz=self._tick_rate_hz,
             latency_ms=statistics.median(latencies_ms) if latencies_ms else None,
             max_latency_ms=max(latencies_ms, default=None),
+            recording=self._controls.recording.health(),
         )

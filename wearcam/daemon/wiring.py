@@ -6,29 +6,48 @@ from pathlib import Path
 from wearcam.bus.messages import Message
 from wearcam.capture.cameras import Cameras
 from wearcam.capture.kinds import open_source
-from wearcam.capture.source import LiveSource, Source
+from wearcam.capture.sd_card import line_up
+from wearcam.capture.source import Footage, LiveSource, Source
 from wearcam.daemon.config import Config
 from wearcam.errors import WearcamError
 from wearcam.perception.model import Model
 from wearcam.pipeline import Pipeline
-from wearcam.recording.folder import camera_files
-from wearcam.vocabulary import ROLES, Role
+from wearcam.recording.sources import RecordedCamera, recorded_cameras
+from wearcam.vocabulary import ROLES, SLOTS, Slot
 
 REPLAY_RUN_ID = "replay"  # fixed, so that two replays print the same bytes
 
 
-def open_sources(config: Config, recording: Path | None, given: Mapping[str, str | None]) -> dict[Role, Source]:
+def open_sources(config: Config, recording: Path | None, given: Mapping[str, str | None]) -> dict[Slot, Source]:
     """A recording replaces all of the config's sources, and an option replaces one."""
-    files = camera_files(recording) if recording else {}
-    sources = {}
-    for role in ROLES:
-        settings = getattr(config.cameras, role)
-        if text := given.get(role) or (files.get(role) if recording else settings.source):
-            sources[role] = open_source(str(text), settings)
-    if not sources:
+    settings = config.cameras.by_slot
+    sources = recorded_cameras(recording, settings) if recording else {}
+    for slot in SLOTS:
+        if text := given.get(slot) or (None if recording else settings[slot].source):
+            sources[slot] = open_source(text, settings[slot], slot)
+    if not sources.keys() & set(ROLES):
         raise WearcamError(
-            "no camera; give a recording, --left, --right or --head, or a --config with sources. Try wearcam demo"
+            "no camera; run wearcam setup, or give a recording, --left, --right or --head. Try wearcam demo"
         )
+    files = {
+        slot: source
+        for slot, source in sources.items()
+        if isinstance(source, Footage) and not isinstance(source, RecordedCamera)
+    }
+    line_up({source: settings[slot].offset_s for slot, source in files.items()}, config.sync)
+    return _one_reader_each(sources)
+
+
+def _one_reader_each(sources: dict[Slot, Source]) -> dict[Slot, Source]:
+    holders: dict[str, Slot] = {}
+    for slot, source in list(sources.items()):
+        if isinstance(source, LiveSource) and (holder := holders.setdefault(source.identity, slot)) != slot:
+            if slot != "depth":
+                raise WearcamError(
+                    f"the {holder} and {slot} cameras are both {source.identity}; give each its own. "
+                    "Two GoPros whose serial numbers end in the same three digits cannot be used together"
+                )
+            del sources[slot]  # a RealSense gives its depth along with its colour
     return sources
 
 
@@ -39,12 +58,12 @@ def load_model(config: Config) -> Model:
 class Replay:
     """Footage through the pipeline as fast as it goes. Iterating gives each tick's messages."""
 
-    def __init__(self, config: Config, model: Model, sources: dict[Role, Source]) -> None:
+    def __init__(self, config: Config, model: Model, sources: Mapping[Slot, Source]) -> None:
         for source in sources.values():
             if isinstance(source, LiveSource):
                 raise WearcamError(f"{source.name} is live and cannot be replayed; use wearcam run")
         self.cameras = Cameras(sources, config.max_rate_hz, "unpaced")
-        self.pipeline = Pipeline(model, sources, REPLAY_RUN_ID, config.max_lag_s, config.align)
+        self.pipeline = Pipeline(model, self.cameras.roles, REPLAY_RUN_ID, config.max_lag_s, config.align)
 
     def __iter__(self) -> Iterator[list[Message]]:
         with self.cameras:

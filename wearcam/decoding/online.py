@@ -27,7 +27,9 @@ class OnlineDecoder:
         self._times_ns: deque[int] = deque()
         self._pointers: deque[np.ndarray] = deque()
         self._closed_scores: np.ndarray = np.zeros(0)
-        self._open_scores = self._closed_features = self._open_features = self._closed_scores
+        self._closed_features: np.ndarray = np.zeros(0)
+        self._open_scores: np.ndarray = np.zeros(0)
+        self._open_features: np.ndarray = np.zeros(0)
         self._open_is_pending = False
 
     def step(self, now_ns: int, sample: Sample | None) -> list[Change]:

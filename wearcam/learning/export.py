@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from wearcam.learning.nets import SEGMENTER_SIZE_PX, VIEW_SIZE_PX, SegmentationNet, StateNet
@@ -23,7 +23,7 @@ def _weights_path(graph_path: Path) -> Path:
 def _export(net: nn.Module, path: Path, example: dict[str, torch.Tensor], outputs: list[str], **options: Any) -> None:
     # Weights are stored at half size, and the export is made from those, so that the two agree.
     halved = {name: value.half() if value.ndim > 1 else value for name, value in net.state_dict().items()}
-    save_file({name: value.contiguous() for name, value in halved.items()}, _weights_path(path))
+    _weights_path(path).write_bytes(save({name: value.contiguous() for name, value in halved.items()}))
     net.load_state_dict(halved)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():

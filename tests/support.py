@@ -1,0 +1,104 @@
+import itertools
+import json
+import subprocess
+import sys
+import time
+from contextlib import closing
+from functools import cache
+
+import av
+import cv2
+import numpy as np
+
+from wearcam.capture.kinds import open_source
+from wearcam.capture.settings import CameraSettings
+from wearcam.cli.demo import DEMO_RECORDING
+from wearcam.ticks import Frame, Packet
+
+WEARCAM = [sys.executable, "-m", "wearcam"]
+RECORD = [sys.executable, "-c", "from wearcam.cli.record import record; record()"]
+DEMO = DEMO_RECORDING
+MS = 1_000_000
+
+
+def wearcam(*arguments, status=0, program=WEARCAM, **options):
+    result = subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert result.returncode == status, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def refusal(*arguments, **options):
+    """The one line that a command prints when it exits 2."""
+    (line,) = wearcam(*arguments, status=2, **options).stderr.splitlines()
+    return line
+
+
+def replayed(*arguments):
+    return [json.loads(line) for line in wearcam("replay", "--json", *arguments).stdout.splitlines()]
+
+
+def until(condition, timeout_s=30):
+    """The first true value of `condition()`. The limit only keeps a failing test from hanging."""
+    deadline_s = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline_s, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def wait_for(subscription, **wanted):
+    """The next event with these fields."""
+
+    def matching():
+        event = subscription.receive(timeout_s=0.1)
+        return event if event and all(getattr(event, key) == value for key, value in wanted.items()) else None
+
+    return until(matching)
+
+
+def source(text, slot="head", **settings):
+    return open_source(str(text), CameraSettings(**settings), slot)
+
+
+def _first(kind, camera, count):
+    with closing(camera.read()) as items:
+        return list(itertools.islice((item for item in items if isinstance(item, kind)), count))
+
+
+def frames_of(camera, count=None):
+    return _first(Frame, camera, count)
+
+
+def packets_of(camera, count=None):
+    return _first(Packet, camera, count)
+
+
+def read_video(path):
+    with av.open(str(path)) as video:
+        return [frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)]
+
+
+@cache
+def demo_frames(role):
+    return read_video(DEMO / f"{role}.mp4")
+
+
+def write_video(path, pictures, fps=30, codec="libx264", pix_fmt="yuv420p", options=None, **container):
+    height, width = pictures[0].shape[:2]
+    options = options or ({"preset": "ultrafast", "crf": "18"} if codec == "libx264" else {})
+    with av.open(str(path), "w", **container) as video:
+        stream = video.add_stream(codec, fps, options, width=width, height=height, pix_fmt=pix_fmt)
+        for picture in pictures:
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
+        video.mux(stream.encode())
+    return path
+
+
+def jpeg(picture):
+    return cv2.imencode(".jpg", picture)[1].tobytes()
+
+
+def noisy(picture, sigma, count):
+    rng = np.random.default_rng(0)
+    return [np.clip(picture + rng.normal(0, sigma, picture.shape), 0, 255).astype(np.uint8) for _ in range(count)]

@@ -1,0 +1,99 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support import DEMO, demo_frames, refusal, replayed, wearcam
+from wearcam.errors import WearcamError
+from wearcam.perception.model import DEFAULT_MODEL, Model
+from wearcam.perception.pictures import resized
+from wearcam.perception.runtime import onnxruntime
+
+without_gpu = pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="needs a machine with no GPU")
+
+
+def edit_manifest(folder, change):
+    manifest = json.loads((folder / "model.json").read_text())
+    change(manifest)
+    (folder / "model.json").write_text(json.dumps(manifest))
+
+
+@pytest.fixture
+def export():
+    return pytest.importorskip("wearcam.learning.export", reason="needs the train extra")
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_the_state_export_matches_its_pytorch_source(export, count):
+    pictures = np.stack([resized(demo_frames("right")[60 * index], (128, 128)) for index in range(count)])
+    routing = np.eye(4, count, dtype=np.float32).reshape(2, 2, count)
+    expected = export.load_state_net(DEFAULT_MODEL)(*map(export.torch.from_numpy, (pictures, routing)))
+    for exported, source in zip(Model(provider="cpu").state_net(pictures, routing), expected, strict=True):
+        np.testing.assert_allclose(exported, source.detach(), atol=2e-3)
+
+
+def test_the_segmentation_export_matches_its_pytorch_source(export):
+    picture = resized(demo_frames("head")[90], (256, 160))[None]
+    expected = export.load_segmentation_net(DEFAULT_MODEL)(export.torch.from_numpy(picture))
+    np.testing.assert_allclose(Model(provider="cpu").segmentation_net(picture)[0], expected.detach(), atol=5e-3)
+
+
+@without_gpu
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+def test_a_demanded_provider_that_is_missing_is_an_error(provider):
+    with pytest.raises(WearcamError, match=f"provider {provider} is not usable here, only cpu"):
+        Model(provider=provider)
+
+
+@without_gpu
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_provider_that_is_listed_but_cannot_load_is_not_reported(monkeypatch):
+    monkeypatch.setattr(
+        onnxruntime(), "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    )
+    assert Model().state_net.provider == "cpu"
+    with pytest.raises(WearcamError, match="provider cuda is not usable"):
+        Model(provider="cuda")
+
+
+def test_without_onnx_runtime_the_error_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(WearcamError, match=r"pip install '\.\[cpu\]'"):
+        Model()
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda folder: (folder / "state.onnx").unlink(), "state.onnx: No such file"),
+        (
+            lambda folder: os.truncate(folder / "segmentation.onnx", 1000),
+            "segmentation.onnx does not match its checksum",
+        ),
+        (lambda folder: (folder / "model.json").write_text("{"), "model.json is not JSON"),
+        (lambda folder: (folder / "model.json").write_text("[]"), "model.json: Input should be"),
+        (lambda folder: edit_manifest(folder, lambda fields: fields.pop("decoder")), "decoder: Field required"),
+        (lambda folder: edit_manifest(folder, lambda fields: fields.update(format=99)), "has format 99"),
+        (lambda folder: edit_manifest(folder, lambda fields: fields.update(view_size_px=64)), "does not describe"),
+    ],
+)
+def test_a_damaged_model_folder_is_refused(model_copy, damage, cause):
+    damage(model_copy)
+    assert cause in refusal("replay", DEMO, "--model", model_copy)
+
+
+def test_a_model_that_trusts_its_names_publishes_them_for_active_hands_only(model_copy):
+    edit_manifest(model_copy, lambda fields: fields["names"].update(min_confidence=0.2))
+    named = [event for event in replayed(DEMO, "--model", model_copy) if event["gesture"] or event["object"]]
+    assert {event["state"] for event in named} == {"active"}
+
+
+def test_the_daemon_needs_no_pytorch_and_leaves_no_telemetry(tmp_path):
+    script = "import sys, wearcam.daemon.loop; print(sorted({'torch', 'timm', 'scipy'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "XDG_CACHE"))}
+    wearcam("replay", "--left", DEMO / "left.mp4", env=environment | {"HOME": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
