@@ -13,12 +13,12 @@ SIDE = 144
 @pytest.fixture
 def aligner(model):
     with ThreadPoolExecutor(1) as worker:
-        yield WristAligner(model.template, worker)
+        yield WristAligner(model.template("right"), worker)
 
 
 @pytest.fixture
 def outline(model):
-    return cv2.resize(model.template[..., 0], (SIDE, SIDE)) > 127
+    return cv2.resize(model.template("right")[..., 0], (SIDE, SIDE)) > 127
 
 
 def misplaced(outline, shift_x=0.0, shift_y=0.0, scale=1.0, turns=0):

@@ -23,7 +23,7 @@ def edit_manifest(folder, change):
 
 @pytest.fixture
 def export():
-    return pytest.importorskip("wearcam.learning.export", reason="needs the train extra")
+    return pytest.importorskip("wearcam.learning.finetuning.export", reason="needs the train extra")
 
 
 @pytest.mark.parametrize("count", [1, 2, 4])
@@ -92,7 +92,7 @@ def test_a_model_that_trusts_its_names_publishes_them_for_active_hands_only(mode
 
 
 def test_the_daemon_needs_no_pytorch_and_leaves_no_telemetry(tmp_path):
-    script = "import sys, wearcam.daemon.loop; print(sorted({'torch', 'timm', 'scipy'} & set(sys.modules)))"
+    script = "import sys, wearcam.daemon.loop; print(sorted({'torch', 'timm', 'scipy', 'flask'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "XDG_CACHE"))}
     wearcam("replay", "--left", DEMO / "left.mp4", env=environment | {"HOME": str(tmp_path)})

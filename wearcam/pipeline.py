@@ -1,6 +1,7 @@
 """The one core that run, replay and evaluate all call: a tick in, messages out. No clock, socket or file."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from wearcam.bus.messages import Event, HandNow, Message, Snapshot
 from wearcam.decoding.hand import STATES, Decision, HandTracker, Sighting
@@ -12,21 +13,27 @@ from wearcam.vocabulary import HANDS, NS_PER_S, Hand, Role
 DEFAULT_MAX_LAG_S = 0.5
 
 
+@dataclass(frozen=True)
+class CoreSettings:
+    max_rate_hz: float = 30
+    max_lag_s: float = DEFAULT_MAX_LAG_S
+    align: bool = True
+
+
 def _seconds(t_ns: int) -> float:
     return round(t_ns / NS_PER_S, 6)
 
 
 class Pipeline:
-    def __init__(
-        self, model: Model, roles: Iterable[Role], run_id: str, max_lag_s: float = DEFAULT_MAX_LAG_S, align: bool = True
-    ) -> None:
+    def __init__(self, model: Model, roles: Iterable[Role], run_id: str, settings: CoreSettings) -> None:
         self.model, self.run_id = model, run_id
         self.perception: Perception | None = None  # of the last tick
-        self._roles, self._align = list(roles), align
-        self._perceiver = Perceiver(model, self._roles, align)
+        self._roles, self._align = list(roles), settings.align
+        self._perceiver = Perceiver(model, self._roles, settings.align)
         manifest = model.manifest
         self._trackers = {
-            hand: HandTracker(model.change_detector, manifest.decoder, manifest.names, max_lag_s) for hand in HANDS
+            hand: HandTracker(model.change_detector, manifest.decoder, manifest.names, settings.max_lag_s)
+            for hand in HANDS
         }
         self._latest: dict[Hand, Event | None] = dict.fromkeys(HANDS)
         self._tick = Tick(0, 0, 0, {})

@@ -6,12 +6,13 @@ import click
 from tools.accuracy.handcam_scores import handcam_figures
 from tools.accuracy.masks import mask_figures
 from tools.accuracy.states import evaluate, still_recordings
+from tools.accuracy import teaching
 from tools.training import assemble, sources
 from wearcam.learning.decoder_fit import candidate_figures
 from wearcam.perception.model import DEFAULT_MODEL, Model
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
-PARTS = ("real", "simulated", "masks", "decoder")
+PARTS = ("real", "simulated", "masks", "decoder", "taught", "names")
 
 
 def show(title: str, figures: dict[str, float]) -> None:
@@ -50,6 +51,10 @@ def main(parts: tuple[str, ...], data: Path, work: Path, folder: Path) -> None:
         show(f"masks: {title}", figures)
     for title, figures in handcam_figures(data, model.manifest.decoder).items() if "decoder" in parts else ():
         show(f"handcam-scores: {title}", figures)
+    for title, figures in teaching.state_figures(model, data) if "taught" in parts else ():
+        show(f"taught: {title}", figures)
+    for title, figures in teaching.name_figures(model, data, work) if "names" in parts else ():
+        show(f"taught names: {title}", figures)
 
 
 main()

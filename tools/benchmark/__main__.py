@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from tools.benchmark.core import decoded_frames, measure_core
-from tools.benchmark.live import measure_live, mjpeg_cameras
 from tools.benchmark.full_rig import SERIALS
+from tools.benchmark.live import measure_live, mjpeg_cameras
 from tools.mock_gopro import private_network
 from wearcam.cli.demo import DEMO_RECORDING
 
@@ -48,7 +48,9 @@ def main(recording: Path, seconds: float, full_rig: bool) -> None:
     show("The same, recording", recorded | {"CPU added by recording, %": added})
     if full_rig:
         command = [sys.executable, "-m", "tools.benchmark.full_rig", str(recording), str(seconds)]
-        output = subprocess.run([*private_network(*SERIALS.values()), *command], check=True, stdout=subprocess.PIPE).stdout
+        output = subprocess.run(
+            [*private_network(*SERIALS.values()), *command], check=True, stdout=subprocess.PIPE
+        ).stdout
         show("Two mock 720p GoPros and a played-back 720p D435i, recording, on two cores", json.loads(output))
 
 

@@ -21,14 +21,15 @@ from wearcam.bus.messages import as_map, pack
 from wearcam.capture.pixels import Decoder
 from wearcam.capture.settings import CameraSettings
 from wearcam.daemon.config import Config
-from wearcam.daemon.wiring import Replay, open_sources
+from wearcam.daemon.wiring import open_sources
 from wearcam.decoding.hand import HandTracker
 from wearcam.perception.alignment import WristAligner
 from wearcam.perception.camera_check import CameraCheck
 from wearcam.perception.model import Model
 from wearcam.perception.perceiver import MIN_SIDE_PX
-from wearcam.pipeline import Pipeline
+from wearcam.pipeline import CoreSettings, Pipeline
 from wearcam.recording.folder import camera_files
+from wearcam.replay import Replay
 from wearcam.ticks import Frame, Tick, View, reduction
 from wearcam.vocabulary import NS_PER_S, Role
 
@@ -47,7 +48,7 @@ def cpu_s(work: Callable[[], object]) -> float:
 
 def _replay(model: Model, recording: Path) -> int:
     ticks = -1
-    for messages in Replay(Config(), model, open_sources(Config(), recording, {})):
+    for messages in Replay(model, open_sources(Config(), recording, {}), CoreSettings()):
         ticks += 1
         for message in messages:
             pack(as_map(message))
@@ -104,7 +105,7 @@ def _stages_s(model: Model, recording: Path) -> tuple[dict[str, float], list[Cal
 
 
 def _from_decoded(model: Model, frames: dict[Role, np.ndarray]) -> None:
-    pipeline, decoder = Pipeline(model, frames, "benchmark"), Decoder(CameraSettings())
+    pipeline, decoder = Pipeline(model, frames, "benchmark", CoreSettings()), Decoder(CameraSettings())
     for index, pictures in enumerate(zip(*frames.values(), strict=True)):
         t_ns = index * _PERIOD_NS
         views = [View("ok", Frame(t_ns, _PERIOD_NS, partial(decoder.from_array, picture))) for picture in pictures]

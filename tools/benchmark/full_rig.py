@@ -23,7 +23,10 @@ def main(recording: Path, seconds: float) -> None:
     rng = np.random.default_rng(0)
     # Sensor noise, without which pictures compress far better than a camera's.
     frames = {
-        str(role): [cv2.add(cv2.resize(picture, (1280, 720)), rng.integers(0, 5, (720, 1280, 3), np.uint8)) for picture in pictures[:90]]
+        str(role): [
+            cv2.add(cv2.resize(picture, (1280, 720)), rng.integers(0, 5, (720, 1280, 3), np.uint8))
+            for picture in pictures[:90]
+        ]
         for role, pictures in decoded_frames(recording).items()
     }
     depth = (np.linspace(400, 1500, 480)[:, None] + rng.normal(0, 2, (480, 848))).astype(np.uint16)
@@ -35,7 +38,9 @@ def main(recording: Path, seconds: float) -> None:
         MockGoPro((right, API_PORT), encode(frames["right"])),
     ):
         write_realsense_file(Path(folder, "head.db3"), frames["head"] * 4, depth)
-        options = [f"--{hand}=gopro:{serial}" for hand, serial in SERIALS.items()] + [f"--head=realsense:{folder}/head.db3"]
+        options = [f"--{hand}=gopro:{serial}" for hand, serial in SERIALS.items()] + [
+            f"--head=realsense:{folder}/head.db3"
+        ]
         json.dump(measure_live(options, seconds, core_count=2, records=True), sys.stdout)
 
 

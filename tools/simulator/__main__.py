@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from tools.simulator.objects import KINDS
 from tools.simulator.recording import write_recording
 
 
@@ -15,6 +16,8 @@ from tools.simulator.recording import write_recording
 @click.option("--head-size", "head_size_px", type=(int, int), default=(480, 272), show_default=True)
 @click.option("--reference-mount", is_flag=True, help="Mount both wrist cameras exactly as the reference rig.")
 @click.option("--masks", is_flag=True, help="Also write the head view's hand masks.")
+@click.option("--rig-seed", type=int, help="Recordings with the same one share their wearer and mounts.")
+@click.option("--kind", type=click.Choice(list(KINDS)), help="Give each hand one object of this kind.")
 def main(folder: Path, **options: Any) -> None:
     """Render a simulated recording into the new FOLDER."""
     if folder.exists():

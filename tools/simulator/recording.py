@@ -39,10 +39,12 @@ def write_recording(
     head_size_px: tuple[int, int] = (480, 272),
     reference_mount: bool = False,
     masks: bool = False,
+    rig_seed: int | None = None,
+    kind: str | None = None,
 ) -> None:
     rng = np.random.default_rng(seed)
     palette = Palette(rng)
-    scene, renderer = Scene(rng, palette, seconds), Renderer(palette.textures)
+    scene, renderer = Scene(rng, palette, seconds, 1 if kind else 2, rig_seed, kind), Renderer(palette.textures)
     if reference_mount:
         for arm in scene.arms.values():
             arm.mount = Mount()

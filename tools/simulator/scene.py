@@ -121,16 +121,29 @@ class Arm:
 
 
 class Scene:
-    def __init__(self, rng: np.random.Generator, palette: Palette, duration_s: float, things_per_hand: int = 2) -> None:
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        palette: Palette,
+        duration_s: float,
+        things_per_hand: int = 2,
+        rig_seed: int | None = None,
+        kind: str | None = None,
+    ) -> None:
+        """Scenes with one `rig_seed` share their wearer and mounts. With `kind`, every object to take is of it."""
+
         def arm(outfit: Outfit, placement: np.ndarray, label: int) -> Arm:
-            script = Script(rng, [random_thing(rng) for _ in range(things_per_hand)], duration_s)
+            script = Script(rng, [random_thing(rng, kind) for _ in range(things_per_hand)], duration_s)
             return Arm(rng, palette, outfit, script, placement, label)
 
-        outfit = Outfit.random(rng, palette)
+        rig_rng = rng if rig_seed is None else np.random.default_rng(rig_seed)
+        outfit = Outfit.random(rig_rng, palette)
         self.arms: dict[Hand, Arm] = {
             "left": arm(outfit, _MIRROR, HAND_LABELS["left"]),
             "right": arm(outfit, np.eye(4), HAND_LABELS["right"]),
         }
+        for own in self.arms.values() if rig_seed is not None else ():
+            own.mount = Mount.random(rig_rng)
         opposite = transform(
             (rng.uniform(-0.1, 0.4), rng.uniform(0.6, 0.85), 0), euler("z", np.pi + rng.normal(0, 0.4))
         )

@@ -7,10 +7,10 @@ from tqdm import trange
 from tools.mediapipe_env import mediapipe_python
 from tools.training import assemble, sources, stills
 from tools.training.segmenter import train_segmenter
-from tools.training.state import train_state_net
+from tools.training.state import train_default_state_net
 from tools.training.teacher_masks import write_teacher_masks
 from tools.training.teacher_states import TEACHER_LABELS, write_teacher_states
-from wearcam.learning import export, nets
+from wearcam.learning.finetuning import export, nets
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
@@ -35,7 +35,7 @@ def main(data: Path, work: Path, out: Path, shards: int, segmenter_steps: int, s
     segmenter = train_segmenter(data, work, segmenter_steps)
     if not (work / TEACHER_LABELS).exists():
         write_teacher_states(data, work, segmenter)
-    export.export_state_net(train_state_net(data, work, state_steps, segmenter), out)
+    export.export_state_net(train_default_state_net(data, work, state_steps, segmenter), out)
     export.export_segmentation_net(segmenter, out)
     assemble.write_untuned(out, nets.VIEW_SIZE_PX, nets.SEGMENTER_SIZE_PX, nets.EMBEDDING_SIZE)
     assemble.tune_decoder(data, work, out)

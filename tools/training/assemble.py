@@ -14,9 +14,8 @@ from tools.simulator.recording import write_recording
 from tools.simulator.renderer import Renderer
 from tools.simulator.scene import FOREARM_LABEL_STEP, HAND_LABELS, Mount, Scene
 from tools.training import sources
-from wearcam.capture.source import Source
 from wearcam.daemon.config import Config
-from wearcam.daemon.wiring import Replay, open_sources
+from wearcam.daemon.wiring import open_take
 from wearcam.decoding.hand import Names
 from wearcam.decoding.model import DecoderSettings
 from wearcam.learning.decoder_fit import Sequence, candidate_figures, decoding_merit, fit_change_detector
@@ -25,8 +24,8 @@ from wearcam.perception.alignment import THUMBNAIL_PX
 from wearcam.perception.model import TEMPLATE, ChangeWeights, Manifest, Model, write_manifest
 from wearcam.perception.pictures import resized
 from wearcam.pipeline import DEFAULT_MAX_LAG_S
-from wearcam.recording.labels import read_labels
-from wearcam.vocabulary import HANDS, ROLES, Role, Slot
+from wearcam.replay import Replay
+from wearcam.vocabulary import HANDS, ROLES, Role
 
 TUNING_SEEDS, TEST_SEEDS = range(1000, 1014), range(2000, 2014)  # the stills use seeds from 0
 _MAX_CANDIDATES_PER_CHANGE = 2.6
@@ -52,15 +51,9 @@ def rendered_recordings(work: Path, seeds: range) -> list[Path]:
 def sequences(model: Model, recordings: list[Path], roles: tuple[Role, ...] = ROLES) -> list[Sequence]:
     config, found = Config(), []
     for recording in recordings:
-        cameras: dict[Slot, Source] = {
-            role: source for role, source in open_sources(config, recording, {}).items() if role in roles
-        }
-        replay, trace, labels = Replay(config, model, cameras), Trace(), read_labels(recording / "labels.csv")
-        for messages in replay:
-            trace.add(messages, replay.pipeline.perception)
-        found += [
-            Sequence.labelled(seen, labels, hand) for hand in HANDS if (seen := list(filter(None, trace.samples[hand])))
-        ]
+        take = open_take(config, recording).only(roles)
+        trace = Trace.of(Replay(model, take.sources, config.core))
+        found += [Sequence.labelled(seen, take.labels, hand) for hand in HANDS if (seen := trace.samples(hand))]
     return found
 
 
@@ -89,12 +82,12 @@ def reference_template() -> np.ndarray:
 
 def write_untuned(folder: Path, view_size_px: int, segmentation_size_px: tuple[int, int], feature_count: int) -> None:
     if not (folder / TEMPLATE).exists():
-        cv2.imwrite(str(folder / TEMPLATE), reference_template())
+        cv2.imwrite(str(folder / TEMPLATE), np.concatenate([reference_template()] * len(HANDS)))
     manifest = Manifest(
         name="default",
         view_size_px=view_size_px,
         segmentation_size_px=segmentation_size_px,
-        hand_seen_logit=-1.5,
+        hand_seen_logit=-3,
         # Learnt on rendered pictures and never checked on real ones, so never published.
         names=Names(tuple(GRASPS), tuple(KINDS), min_confidence=None),
         decoder=_STARTING_POINT,
@@ -124,8 +117,10 @@ def tune_decoder(data: Path, work: Path, folder: Path) -> None:
         sum(decoding_merit(group, detector, each, DEFAULT_MAX_LAG_S) for group in (three_cameras, head_only, real))
         for each in options
     ]
-    weights = ChangeWeights(weights=detector.weights.astype(float).round(5).tolist(), bias=round(detector.bias, 5))
-    write_manifest(
-        folder,
-        model.manifest.model_copy(update={"decoder": options[int(np.argmax(merits))], "change_detector": weights}),
-    )
+    seen = [open_take(Config(), clip) for clip in sources.clips(data, sources.TRAINING_SETS)]
+    changes = {
+        "decoder": options[int(np.argmax(merits))],
+        "change_detector": ChangeWeights.of(detector),
+        "trained_on": sorted(each for take in seen for each in take.fingerprints),
+    }
+    write_manifest(folder, model.manifest.model_copy(update=changes))

@@ -1,6 +1,5 @@
 """Real pictures as the state net sees them."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -9,24 +8,13 @@ import torch
 
 from tools.training import sources
 from tools.training.stills import CROP_MARGIN, STORED_CROP_PX, as_right_hand
-from wearcam.learning.nets import SEGMENTER_SIZE_PX, SegmentationNet
+from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, SegmentationNet
+from wearcam.learning.finetuning.objective import View
+from wearcam.perception.heads import HEAD, WRIST
 from wearcam.perception.pictures import resized
 from wearcam.perception.regions import crop_region, hand_regions
 from wearcam.recording.labels import read_labels, states_at
 from wearcam.vocabulary import HANDS, Hand
-
-WRIST, HEAD = 0, 1
-UNLABELLED = -100  # what PyTorch's cross entropy skips
-
-
-@dataclass(frozen=True)
-class View:
-    picture: np.ndarray
-    stream: int
-    active: int = UNLABELLED
-    gesture: int = UNLABELLED
-    thing: int = UNLABELLED
-    mask: np.ndarray | None = None
 
 
 def head_crops(frame: np.ndarray, segmenter: SegmentationNet) -> dict[Hand, np.ndarray]:

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tools.training import augment, sources
-from tools.training.loop import optimise
+from tools.training import sources
 from tools.training.stills import load_stills, unpacked
-from wearcam.learning.nets import SEGMENTER_SIZE_PX, SegmentationNet
+from wearcam.learning.finetuning import augment
+from wearcam.learning.finetuning.loop import optimise
+from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, SegmentationNet
 
 _BATCH = 16
 _SHARES = {

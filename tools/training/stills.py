@@ -12,12 +12,12 @@ from tools.simulator.materials import Palette
 from tools.simulator.motion import Script
 from tools.simulator.renderer import Renderer
 from tools.simulator.scene import HAND_LABELS, HELD_LABEL_STEP, PROP_LABEL, Scene
+from wearcam.learning.finetuning.objective import HAND, HELD, OTHER
 from wearcam.perception.regions import Region, crop_region, find_region
 from wearcam.vocabulary import Hand
 
 STORED_CROP_PX = 160
 CROP_MARGIN = 1.25  # room for jitter
-HAND, HELD, OTHER = 1, 2, 3  # values in the mask of one hand's view; 0 is scenery
 _SCENES_PER_SHARD = 500
 _SIZES_PX = {"left": (192, 136), "right": (192, 136), "head": (480, 312)}
 

@@ -13,10 +13,11 @@ import torch
 from transformers import AutoModel
 
 from tools.training import sources
-from tools.training.real_views import HEAD, head_crops, real_views
+from tools.training.real_views import head_crops, real_views
 from tools.training.stills import load_stills, unpacked
+from wearcam.learning.finetuning.nets import SegmentationNet
 from wearcam.learning.logistic import fit_logistic
-from wearcam.learning.nets import SegmentationNet
+from wearcam.perception.heads import HEAD
 
 TEACHER_LABELS = "teacher-states.npz"
 _TEACHER = "facebook/dinov2-small"

@@ -11,14 +11,14 @@ from tools.vm.image import build
 _TOOLS = {"qemu-system-x86_64": "qemu-system-x86", "mmdebstrap": "mmdebstrap", "mke2fs": "e2fsprogs"}
 
 
-def boot(kernel: Path, initrd: Path, disk: Path, accelerator: str, timeout_s: int) -> bool:
+def boot(kernel: Path, initrd: Path, disk: Path, timeout_s: int, deadline_s: float) -> bool:
     """Shows the guest's checks as they happen, and presses a key on its keyboard when asked."""
     command: list[str | Path] = [
         "timeout",
         str(timeout_s),
         "qemu-system-x86_64",
         "-accel",
-        accelerator,
+        "tcg",
         "-cpu",
         "max",
         "-smp",
@@ -37,7 +37,7 @@ def boot(kernel: Path, initrd: Path, disk: Path, accelerator: str, timeout_s: in
         "-drive",
         f"file={disk},format=raw,if=virtio",
     ]
-    command += ["-append", "root=/dev/vda rw console=ttyS0 quiet systemd.show_status=no"]
+    command += ["-append", f"root=/dev/vda rw console=ttyS0 quiet systemd.show_status=no deadline_s={deadline_s}"]
     passed = False
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, errors="replace") as guest:
         assert guest.stdin and guest.stdout  # noqa: PT018
@@ -52,15 +52,15 @@ def boot(kernel: Path, initrd: Path, disk: Path, accelerator: str, timeout_s: in
 
 
 @click.command()
-@click.option("--accelerator", type=click.Choice(["tcg", "kvm"]), default="tcg", show_default=True)
+@click.option("--deadline", "deadline_s", default=1.0, show_default=True, help="Seconds from unplugging to unknown.")
 @click.option("--timeout", "timeout_s", default=1800, show_default=True, help="Seconds.")
-def main(accelerator: str, timeout_s: int) -> None:
+def main(deadline_s: float, timeout_s: int) -> None:
     """Install the wheel in a virtual machine, run setup, reboot, and check the service. Needs root."""
     missing = [package for tool, package in _TOOLS.items() if not shutil.which(tool)]
     if missing or os.geteuid():
         raise click.UsageError(f"run as root, with Debian's {', '.join(missing or _TOOLS.values())}")
     with tempfile.TemporaryDirectory() as work:
-        if not boot(*build(Path(work)), accelerator, timeout_s):
+        if not boot(*build(Path(work)), timeout_s, deadline_s):
             raise SystemExit("the virtual machine's checks failed")
 
 

@@ -11,7 +11,7 @@ from wearcam.perception import model
 
 _HEADER = '<ir_version: 9, opset_import: ["" : 17]>\n'
 _STATE = """state (uint8[N,32,32,3] pictures, float[2,2,N] routing)
-    => (float[2,1] features, float[2] active, float[2,1] gesture, float[2,1] object, float[N] hand_seen)
+    => (float[2,1] features, float[2] active, float[2,1] gesture, float[2,1] object, float[N] hand_seen, float[N,1] descriptor)
 <float threshold = {150}, int64[1] one = {1}> {
     values = Cast<to = 1>(pictures)
     hand_seen = ReduceMean<axes = [1, 2, 3], keepdims = 0>(values)
@@ -22,6 +22,7 @@ _STATE = """state (uint8[N,32,32,3] pictures, float[2,2,N] routing)
     features = Sigmoid(column)
     gesture = Identity(features)
     object = Identity(features)
+    descriptor = Unsqueeze(excess, one)
 }"""
 _SEGMENTATION = """segmentation (uint8[1,32,32,3] picture) => (float[1,4,2,2] logits) <int64[4] shape = {1, 4, 2, 2}> {
     logits = ConstantOfShape(shape)

@@ -45,9 +45,10 @@ class ImageFolder(Footage):
         self.duration_ns = len(self._paths) * self._period_ns
         self.unix_ns = self._paths[0].stat().st_mtime_ns
 
-    def read(self) -> Generator[Frame | Packet]:
+    def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
         decoder = Decoder(self._settings)
-        for index, path in enumerate(self._paths):
+        first = min(from_ns // self._period_ns, len(self._paths) - 1)
+        for index, path in enumerate(self._paths[first:], first):
             t_ns = round(index * NS_PER_S / self._settings.fps)
             encoded = path.read_bytes()
             frame = Frame(t_ns, self._period_ns, partial(decoder.from_image, encoded))

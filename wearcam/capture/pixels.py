@@ -2,7 +2,6 @@
 
 import io
 import json
-import threading
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -74,7 +73,7 @@ class Decoder:
     flagged_deg: int = 0  # the clockwise rotation that the file itself asks for
 
     def __post_init__(self) -> None:
-        # Setting a scaler up costs more than using it. The core and the recorder each get their own.
+        # Setting a scaler up costs more than using it. The core and the recorder ask for different sizes.
         self._scalers: dict[int, VideoReformatter] = defaultdict(VideoReformatter)
 
     def from_image(self, encoded: bytes, min_side_px: int) -> np.ndarray | None:
@@ -85,7 +84,7 @@ class Decoder:
 
     def from_video(self, frame: av.VideoFrame, min_side_px: int) -> np.ndarray:
         factor = reduction(frame.width, frame.height, min_side_px)
-        small = self._scalers[threading.get_ident()].reformat(
+        small = self._scalers[min_side_px].reformat(
             frame, frame.width // factor, frame.height // factor, "bgr24", interpolation="AREA", threads=1
         )
         return self._upright(small.to_ndarray())

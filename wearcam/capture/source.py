@@ -32,6 +32,10 @@ class Footage(Source):
     timecode_ns: int | None = None  # of the start, since midnight
     start_ns = 0  # how much later than the earliest of its companions it starts
 
+    @abstractmethod
+    def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
+        """Begins at `from_ns`, or at the keyframe before it."""
+
 
 @dataclass(frozen=True)
 class Mode:

@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from wearcam.capture.demux import nominal_period_ns, pictures, video_stream
+from wearcam.capture.demux import has_stamps, nominal_period_ns, pictures, video_stream
 from wearcam.capture.pixels import Decoder
 from wearcam.capture.settings import CameraSettings
 from wearcam.capture.source import Footage
@@ -62,7 +62,7 @@ class _Playhead:
 class VideoFile(Footage):
     def __init__(self, chapters: list[Path], settings: CameraSettings) -> None:
         self.name, self._chapters, self._settings = str(chapters[0]), chapters, settings
-        self.duration_ns = 0
+        self._spans_ns: dict[Path, tuple[int, int]] = {}  # each chapter's first stamp and length
         for path in reversed(chapters):  # so that the first has the last word
             try:
                 self._probe(path)
@@ -70,6 +70,7 @@ class VideoFile(Footage):
                 raise WearcamError(
                     f"{path}: cannot be read as video ({cause_of(error)}); check that it plays, or copy it again"
                 ) from None
+        self.duration_ns = sum(length_ns for _, length_ns in self._spans_ns.values())
 
     def _probe(self, path: Path) -> None:
         with _open(path) as container:
@@ -80,16 +81,28 @@ class VideoFile(Footage):
             self._flagged_deg = -round(first.rotation / 90) * 90
             self._period_ns = nominal_period_ns(stream, self._settings.fps)
             own_s = stream.duration * stream.time_base if stream.duration and stream.time_base else None
-            self.duration_ns += round(NS_PER_S * (own_s or (container.duration or 0) / av.time_base))
+            self._spans_ns[path] = (
+                round(NS_PER_S * (first.time or 0)),
+                round(NS_PER_S * (own_s or (container.duration or 0) / av.time_base)),
+            )
             self.unix_ns = _date_ns(container.metadata.get("creation_time"), path)
             tag = stream.metadata.get("timecode") or container.metadata.get("timecode")
             self.timecode_ns = timecode_ns(tag, Fraction(NS_PER_S, self._period_ns).limit_denominator(1001))
 
-    def read(self) -> Generator[Frame | Packet]:
+    def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
         playhead, decoder = _Playhead(self._period_ns), Decoder(self._settings, self._flagged_deg)
+        end_ns = 0
         for path in self._chapters:
+            first_stamp_ns, length_ns = self._spans_ns[path]
+            start_ns, end_ns = end_ns, end_ns + length_ns
+            if end_ns <= from_ns and path != self._chapters[-1]:
+                playhead.t_ns = end_ns - self._period_ns
+                continue
             with _open(path) as container:
                 stream, playhead.origin_ns = video_stream(container), None
+                if from_ns > start_ns and has_stamps(stream):
+                    container.seek((first_stamp_ns + from_ns - start_ns) * av.time_base // NS_PER_S)
+                    playhead.origin_ns = first_stamp_ns - start_ns
                 yield from pictures(container.demux(stream), stream, decoder, playhead)
         if playhead.t_ns + NS_PER_S + self._period_ns < self.duration_ns * 0.9:
             raise OSError(

@@ -3,7 +3,22 @@
 import click
 
 from wearcam import __version__
-from wearcam.cli import demo, doctor, evaluate, listen, operate, replay, run, segment, setup
+from wearcam.cli import (
+    demo,
+    discover,
+    doctor,
+    evaluate,
+    import_handcam,
+    label,
+    listen,
+    operate,
+    replay,
+    run,
+    segment,
+    setup,
+    teach,
+    train,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -19,7 +34,22 @@ def main() -> None:
     """
 
 
-for module in (demo, doctor, evaluate, listen, operate, replay, run, segment, setup):
+for module in (
+    demo,
+    discover,
+    doctor,
+    evaluate,
+    import_handcam,
+    label,
+    listen,
+    operate,
+    replay,
+    run,
+    segment,
+    setup,
+    teach,
+    train,
+):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

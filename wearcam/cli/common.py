@@ -4,9 +4,8 @@ import json
 import logging
 import os
 import signal
-import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,9 +15,8 @@ from wearcam.errors import WearcamError
 from wearcam.vocabulary import ROLES, SLOTS, Slot
 
 if TYPE_CHECKING:
-    from wearcam.bus.messages import Event, Message
+    from wearcam.bus.messages import Event
     from wearcam.daemon.config import Config
-    from wearcam.daemon.wiring import Replay
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
@@ -69,6 +67,7 @@ def footage_options(function: Function) -> Function:
     return camera_options(function, ROLES)
 
 
+recordings_argument = click.argument("recordings", metavar="REC...", type=PATH, nargs=-1, required=True)
 recording_argument = click.argument("recording", metavar="[REC]", type=PATH, required=False)
 
 
@@ -92,6 +91,16 @@ def configured(
 
 def daemon_endpoint(config_path: Path | None, endpoint: str | None) -> str | None:
     return endpoint or (configured(config_path).bus.endpoint if config_path else None)
+
+
+def running_endpoint(endpoint: str | None, given: dict[str, str | None]) -> str | None:
+    """The daemon to work through: one that is running, unless cameras were named."""
+    from wearcam.bus.endpoints import check_reachable, find_endpoint, is_served
+
+    if any(given.values()):
+        return None
+    check_reachable(endpoint := endpoint or find_endpoint())
+    return endpoint if is_served(endpoint) else None
 
 
 def _clock(seconds: float) -> str:
@@ -118,6 +127,11 @@ def stop_on_signal() -> threading.Event:
     return stop
 
 
+def restore_signals() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 def event_line(event: "Event", as_json: bool) -> str:
     from wearcam.bus.messages import as_map
 
@@ -133,18 +147,3 @@ def event_line(event: "Event", as_json: bool) -> str:
     ]
     rest = ", ".join(str(detail) for detail in details if detail)
     return f"{event.t_s:9.2f} s  {event.hand:5}  {event.kind:7}  {event.state:7}  {rest}"
-
-
-def with_progress(replay: "Replay", name: str) -> Iterator[list["Message"]]:
-    """Shows a bar where a terminal is watching."""
-    from tqdm import tqdm
-
-    from wearcam.bus.messages import Snapshot
-
-    total_s = replay.cameras.duration_ns / 1e9 or None
-    layout = "{l_bar}{bar}| {n:.0f}/{total:.0f} s of footage, {remaining} left" if total_s else None
-    with tqdm(desc=name, total=total_s, bar_format=layout, disable=None, leave=False, file=sys.stderr) as bar:
-        for messages in replay:
-            if isinstance(messages[-1], Snapshot):
-                bar.update(min(messages[-1].t_s, total_s or messages[-1].t_s) - bar.n)
-            yield messages

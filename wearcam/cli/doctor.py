@@ -31,17 +31,14 @@ def _settled_health(ask: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
 
 def _daemon_findings(config: "Config", given: dict[str, str | None]) -> Iterator["Finding"]:
     from wearcam.bus.control import request
-    from wearcam.bus.endpoints import check_reachable, find_endpoint, is_served
     from wearcam.daemon.background import background_daemon
     from wearcam.daemon.wiring import load_model, open_sources
     from wearcam.rig import checks
     from wearcam.rig.discovery import find_cameras
 
-    running, subject = config.bus.endpoint or find_endpoint(), "daemon"
+    subject = "daemon"
     try:
-        if not any(given.values()):
-            check_reachable(running)
-        if not any(given.values()) and is_served(running):
+        if running := common.running_endpoint(config.bus.endpoint, given):
             health = request("status", running)["health"]
             yield checks.Finding("daemon", f"running at {running}")
             yield checks.Finding("model", f"{health['model']}, on {health['provider']}")

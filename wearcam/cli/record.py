@@ -154,20 +154,18 @@ def record(
       wearcam-record --head /dev/video0 --out desk
     """
     stop = common.stop_on_signal()
-    from wearcam.bus.endpoints import check_reachable, find_endpoint, is_served
+    from wearcam.bus.endpoints import find_endpoint
     from wearcam.recording.space import Limits, check_new_recording
 
-    running = common.daemon_endpoint(config_path, endpoint) or find_endpoint()
+    asked_for = common.daemon_endpoint(config_path, endpoint)
     if ends_running:
-        return _report(_end_through(running))
-    if not any(given.values()):
-        check_reachable(running)
-        if is_served(running):
-            if out:
-                check_new_recording(out, Limits(0, None))
-            _asker(running)("record", action="start", seconds=seconds, lease_s=_LEASE_S)
-            _Console(_asker(running), stop).follow(task)
-            return _report(_end_through(running), out)
+        return _report(_end_through(asked_for or find_endpoint()))
+    if running := common.running_endpoint(asked_for, given):
+        if out:
+            check_new_recording(out, Limits(0, None))
+        _asker(running)("record", action="start", seconds=seconds, lease_s=_LEASE_S)
+        _Console(_asker(running), stop).follow(task)
+        return _report(_end_through(running), out)
 
     from wearcam.daemon.background import background_daemon
     from wearcam.daemon.wiring import open_sources

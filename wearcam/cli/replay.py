@@ -33,11 +33,12 @@ def replay(
     from tqdm import tqdm
 
     from wearcam.bus.messages import Event
-    from wearcam.daemon.wiring import Replay, load_model, open_sources
+    from wearcam.daemon.wiring import load_model, open_sources
+    from wearcam.replay import Replay
 
     config = common.configured(config_path, model, sync=sync)
     sources = open_sources(config, recording, given)
-    for messages in common.with_progress(Replay(config, load_model(config), sources), "replay"):
+    for messages in Replay(load_model(config), sources, config.core, "replay"):
         for message in messages:
             if isinstance(message, Event):
                 tqdm.write(common.event_line(message, as_json), file=sys.stdout)

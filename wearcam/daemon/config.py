@@ -15,7 +15,7 @@ from wearcam.capture.sd_card import Sync
 from wearcam.capture.settings import CameraSettings, Settings
 from wearcam.daemon.buttons import ButtonSettings
 from wearcam.errors import WearcamError, cause_of, first_problem
-from wearcam.pipeline import DEFAULT_MAX_LAG_S
+from wearcam.pipeline import DEFAULT_MAX_LAG_S, CoreSettings
 from wearcam.recording.space import MB, Limits
 from wearcam.vocabulary import SLOTS, Provider, Slot
 
@@ -73,6 +73,10 @@ class Config(Settings):
     recording: RecordingConfig = RecordingConfig()
     cameras: CamerasConfig = CamerasConfig()
     bus: BusConfig = BusConfig()
+
+    @property
+    def core(self) -> CoreSettings:
+        return CoreSettings(self.max_rate_hz, self.max_lag_s, self.align)
 
     def with_endpoint(self, endpoint: str | None) -> "Config":
         return self.model_copy(update={"bus": self.bus.model_copy(update={"endpoint": endpoint})})

@@ -11,6 +11,7 @@ from wearcam.capture.cameras import Cameras
 from wearcam.daemon import requests
 from wearcam.daemon.buttons import Action, watch_button
 from wearcam.daemon.config import Config
+from wearcam.daemon.model_shelf import ModelShelf
 from wearcam.daemon.pausing import Pause
 from wearcam.daemon.recording_session import RecordingSession
 from wearcam.daemon.sounds import Speaker
@@ -81,8 +82,9 @@ class Controls:
             case requests.Mark(kind=kind, task=task):
                 self.recording.mark(kind, task)
             case requests.LoadModel(name=name):
-                folder = None if name == "default" else Path(self._config.state_dir, "models", name)
-                self._pipeline.use_model(Model(folder, self._config.provider))
+                shelf = ModelShelf(Path(self._config.state_dir))
+                self._pipeline.use_model(Model(shelf.folder(name), self._config.provider))
+                shelf.choose(name)
 
     def _record(self, request: requests.Record) -> None:
         if request.action == "stop":

@@ -1,6 +1,7 @@
 """The daemon: ticks in, messages out, until it is told to stop or the footage ends."""
 
 import logging
+import os
 import threading
 import time
 import uuid
@@ -56,7 +57,9 @@ class Daemon:
             # Bound before the model loads, so that waiting subscribers are connected by the first event.
             self._bus = stack.enter_context(BusServer(self.endpoint, run_id, config.bus.group_access))
             self._pictures = PicturePublisher(self._bus, config.bus)
-            self._pipeline = Pipeline(load_model(config), self._cameras.roles, run_id, config.max_lag_s, config.align)
+            self._pipeline = Pipeline(
+                load_model(config, remembered=self._cameras.is_live), self._cameras.roles, run_id, config.core
+            )
             self._speaker = stack.enter_context(closing(Speaker(config.sound_device if config.sounds else None)))
             self._controls = Controls(config, self._cameras, self._pipeline, self._speaker)
             self._meter = HealthMeter(self._cameras, self._pipeline, self._controls, time.monotonic_ns())
@@ -119,7 +122,11 @@ class Daemon:
 
     def _answer(self, content: dict[str, Any]) -> dict[str, Any]:
         self._controls.carry_out(parse_request(content))
-        return {"health": self._meter.report(time.monotonic_ns()), "state": self._snapshot}
+        return {
+            "health": self._meter.report(time.monotonic_ns()),
+            "state": self._snapshot,
+            "state_dir": os.path.abspath(self._config.state_dir),
+        }
 
     @property
     def recording(self) -> RecordingHealth | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from wearcam.errors import cause_of
 
-Sound = Literal["paused", "resumed", "camera lost", "disk full", "start", "end", "discard"]
+Sound = Literal["paused", "resumed", "camera lost", "disk full", "start", "end", "discard", "empty", "left", "right"]
 _RATE_HZ = 16_000
 _NOTE_S = 0.12
 _TUNES_HZ: dict[Sound, tuple[int, ...]] = {
@@ -20,6 +20,9 @@ _TUNES_HZ: dict[Sound, tuple[int, ...]] = {
     "start": (990,),
     "end": (660,),
     "discard": (440, 220),
+    "empty": (392, 392, 392),
+    "left": (587,),
+    "right": (587, 0, 587),
 }
 _MAX_WAITING = 4
 log = logging.getLogger(__name__)

@@ -1,21 +1,18 @@
 """Builds sources, the model and the pipeline from the config and the command line."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from wearcam.bus.messages import Message
-from wearcam.capture.cameras import Cameras
 from wearcam.capture.kinds import open_source
 from wearcam.capture.sd_card import line_up
 from wearcam.capture.source import Footage, LiveSource, Source
 from wearcam.daemon.config import Config
+from wearcam.daemon.model_shelf import ModelShelf
 from wearcam.errors import WearcamError
+from wearcam.learning.takes import Take
 from wearcam.perception.model import Model
-from wearcam.pipeline import Pipeline
 from wearcam.recording.sources import RecordedCamera, recorded_cameras
 from wearcam.vocabulary import ROLES, SLOTS, Slot
-
-REPLAY_RUN_ID = "replay"  # fixed, so that two replays print the same bytes
 
 
 def open_sources(config: Config, recording: Path | None, given: Mapping[str, str | None]) -> dict[Slot, Source]:
@@ -51,23 +48,12 @@ def _one_reader_each(sources: dict[Slot, Source]) -> dict[Slot, Source]:
     return sources
 
 
-def load_model(config: Config) -> Model:
+def load_model(config: Config, remembered: bool = False) -> Model:
+    """With `remembered`, and no model in the config, the one that was last switched to."""
+    if remembered and not config.model:
+        return ModelShelf(Path(config.state_dir)).load_current(config.provider)
     return Model(Path(config.model) if config.model else None, config.provider)
 
 
-class Replay:
-    """Footage through the pipeline as fast as it goes. Iterating gives each tick's messages."""
-
-    def __init__(self, config: Config, model: Model, sources: Mapping[Slot, Source]) -> None:
-        for source in sources.values():
-            if isinstance(source, LiveSource):
-                raise WearcamError(f"{source.name} is live and cannot be replayed; use wearcam run")
-        self.cameras = Cameras(sources, config.max_rate_hz, "unpaced")
-        self.pipeline = Pipeline(model, self.cameras.roles, REPLAY_RUN_ID, config.max_lag_s, config.align)
-
-    def __iter__(self) -> Iterator[list[Message]]:
-        with self.cameras:
-            for tick in self.cameras:
-                yield self.pipeline.step(tick)
-        self.pipeline.perception = None
-        yield self.pipeline.finish()
+def open_take(config: Config, recording: Path, needs_labels: bool = True) -> Take:
+    return Take.open(recording, open_sources(config, recording, {}), needs_labels)

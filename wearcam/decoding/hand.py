@@ -21,7 +21,7 @@ _RENAMING_NS = NS_PER_S // 2
 class Sighting:
     sample: Sample
     gesture_scores: np.ndarray
-    object_scores: np.ndarray
+    object_scores: np.ndarray  # all zero for a thing unlike any that the model knows
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ class HandTracker:
         self._detector, self._settings, self._names = detector, settings, names
         self._decoder = OnlineDecoder(detector, settings, self._max_lag_s)
         self._recent.clear()
+        self._naming_s = 0.0
         self._name_sums = [np.zeros(len(names.gestures)), np.zeros(len(names.objects))]
 
     @property
@@ -147,27 +148,29 @@ class HandTracker:
             np.sum([each.sample.weight_s * each.gesture_scores for each in support], axis=0),
             np.sum([each.sample.weight_s * each.object_scores for each in support], axis=0),
         ]
-        self._named_ns = support[-1].sample.t_ns
+        self._named_ns, self._naming_s = support[-1].sample.t_ns, sum(each.sample.weight_s for each in support)
         gesture, thing = self._best_names()
         return replace(decision, grasp_id=self._holds, gesture=gesture, object=thing)
 
     def _best_names(self) -> list[str | None]:
         threshold = self._names.min_confidence
         return [
-            names[sums.argmax()] if threshold is not None and names and sums.max() > threshold * sums.sum() else None
+            names[sums.argmax()]
+            if threshold is not None and names and sums.max() > threshold * self._naming_s
+            else None
             for names, sums in zip((self._names.gestures, self._names.objects), self._name_sums, strict=True)
         ]
 
     def _rename(self, sighting: Sighting) -> list[Decision]:
         """Names belong to a hold and pool all of its frames, so they never contradict the state."""
         sample = sighting.sample
+        self._naming_s += sample.weight_s * sample.scores[1]
         for sums, scores in zip(self._name_sums, (sighting.gesture_scores, sighting.object_scores), strict=True):
             sums += sample.weight_s * sample.scores[1] * scores
         if self.latest is None or sample.t_ns - self._named_ns < _RENAMING_NS:
             return []
         self._named_ns = sample.t_ns
         gesture, thing = self._best_names()
-        gesture, thing = gesture or self.latest.gesture, thing or self.latest.object
         if (gesture, thing) == (self.latest.gesture, self.latest.object):
             return []
         # Dated at the edge of what is final, since a release that is still pending must come after it.

@@ -1,1 +1,1 @@
-"""Scoring, and the PyTorch source of the nets."""
+"""Scoring models, fitting them to a rig, and finding object categories."""

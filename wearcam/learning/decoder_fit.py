@@ -17,6 +17,10 @@ from wearcam.vocabulary import NS_PER_S, Hand
 
 _MAX_TRANSITION_S = 0.5  # a longer gap between two labels does not say when the change was
 _NEIGHBOURS = 16
+_MIN_CHANGES = 4
+_MAX_TUNING_SAMPLES = 3000
+_SPANS_S = (0.085, 0.15)
+_WEIGHTS_S = (0.07, 0.04, 0.12, 0.2)
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ def fit_change_detector(sequences: list[Sequence], span_s: float) -> LinearDetec
                     )
                 )
                 is_change.append(near[index])
+    if not any(is_change) or all(is_change):
+        return LinearDetector(np.zeros(len(sequences[0].samples[0].features), np.float32), -1)
     weights, bias = fit_logistic(np.array(features), np.array(is_change), ridge=0.01)
     return LinearDetector(weights.astype(np.float32), bias)
 
@@ -105,3 +111,40 @@ def decoding_merit(
         )
     figures = tally.figures()
     return (figures["balanced_accuracy"] or 0) + 0.5 * (figures["f1_at_50"] or 0)
+
+
+def fit_decoder(
+    sequences: list[Sequence], start: DecoderSettings, max_lag_s: float, feature_count: int
+) -> tuple[LinearDetector, DecoderSettings]:
+    """Chooses the paper's d and lambda. With too few labelled changes the starting values stay."""
+    tried = [
+        replace(each, samples=each.samples[:count], truth=each.truth[:count])
+        for each in sequences
+        for count in [max(_MAX_TUNING_SAMPLES // len(sequences), 50)]
+    ]
+    tried = [
+        replace(each, changes_s=each.changes_s[each.changes_s <= each.samples[-1].t_ns / NS_PER_S]) for each in tried
+    ]
+    if sum(len(each.changes_s) for each in tried) < _MIN_CHANGES:
+        # The first two features are the states' probabilities: a change is where they swap.
+        weights = np.zeros(feature_count, np.float32)
+        weights[:2] = 4
+        options = [(LinearDetector(weights, -2), replace(start, change_threshold=0))]
+    else:
+        options = [
+            (fit_change_detector(sequences, span_s), replace(start, change_span_s=span_s, change_threshold=0))
+            for span_s in _SPANS_S
+        ]
+
+    def merit(option: tuple[LinearDetector, DecoderSettings]) -> float:
+        return round(decoding_merit(tried, *option, max_lag_s), 3)
+
+    detector, settings = max(options, key=merit)
+    # Of equals the first wins, so the weights begin with the usual one.
+    return max(
+        (
+            (detector, replace(settings, pairwise_weight_s=weight_s, commit_margin_s=2 * weight_s))
+            for weight_s in _WEIGHTS_S
+        ),
+        key=merit,
+    )

@@ -1,6 +1,7 @@
 """Scores a timeline of states against labels. Timelines hold 0 free, 1 active, -1 unknown or unlabelled."""
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -97,3 +98,15 @@ class Tally:
             "false_events_per_min": _ratio(self.false_events, self.labelled_s / 60),
             "timing_error_s": round(float(np.median(self.timing_errors_s)), 3) if self.timing_errors_s else None,
         }
+
+
+def name_figures(pairs: Counter[tuple[str, str]], free: str, not_names: set[str]) -> dict[str, float | None]:
+    """From frames counted by true and found class. `accuracy` is the paper's, with free as a class."""
+    held = {pair: count for pair, count in pairs.items() if pair[0] != free}
+    right_while_held = sum(count for (true, found), count in held.items() if true == found)
+    named = sum(count for (_, found), count in held.items() if found not in not_names)
+    return {
+        "accuracy": _ratio(right_while_held + pairs[free, free], pairs.total()) if held else None,
+        "accuracy_while_held": _ratio(right_while_held, sum(held.values())),
+        "precision": _ratio(right_while_held, named),
+    }

@@ -14,12 +14,14 @@ from wearcam.decoding.hand import Names
 from wearcam.decoding.model import DecoderSettings
 from wearcam.errors import WearcamError, first_problem
 from wearcam.perception.alignment import THUMBNAIL_PX
+from wearcam.perception.heads import Heads
 from wearcam.perception.runtime import Net, onnxruntime
-from wearcam.vocabulary import Provider
+from wearcam.vocabulary import HANDS, Hand, Provider
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parents[1] / "default_model"
 MANIFEST, STATE_NET, SEGMENTATION_NET, TEMPLATE = "model.json", "state.onnx", "segmentation.onnx", "template.png"
+HEADS = "heads.npz"  # only a taught model has it
 CHECKED_FILES = (STATE_NET, SEGMENTATION_NET, TEMPLATE)
 _Side = Annotated[int, Field(ge=32, le=2048)]
 
@@ -27,6 +29,10 @@ _Side = Annotated[int, Field(ge=32, le=2048)]
 class ChangeWeights(BaseModel, frozen=True):
     weights: list[FiniteFloat]
     bias: FiniteFloat
+
+    @classmethod
+    def of(cls, detector: "LinearDetector") -> "ChangeWeights":
+        return cls(weights=detector.weights.astype(float).round(5).tolist(), bias=round(detector.bias, 5))
 
 
 class Manifest(BaseModel, frozen=True):
@@ -38,6 +44,7 @@ class Manifest(BaseModel, frozen=True):
     names: Names
     decoder: DecoderSettings
     sha256: dict[str, str]
+    trained_on: list[str] = []  # fingerprints of footage
     change_detector: ChangeWeights
 
 
@@ -55,7 +62,7 @@ def _read_folder(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
     if isinstance(fields, dict) and (version := fields.get("format", FORMAT_VERSION)) != FORMAT_VERSION:
         raise WearcamError(f"model folder {folder} has format {version}, not {FORMAT_VERSION}; upgrade wearcam")
     manifest = Manifest.model_validate(fields)
-    files = {name: (folder / name).read_bytes() for name in CHECKED_FILES}
+    files = {name: (folder / name).read_bytes() for name in (*CHECKED_FILES, *{HEADS} & manifest.sha256.keys())}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != manifest.sha256.get(name):
             raise WearcamError(_damaged(folder, f"{name} does not match its checksum"))
@@ -70,7 +77,7 @@ def _damaged(folder: Path, cause: str) -> str:
 
 class Model:
     def __init__(self, folder: Path | None = None, provider: Provider = "auto") -> None:
-        folder = folder or DEFAULT_MODEL
+        self.folder = folder = folder or DEFAULT_MODEL
         onnxruntime()
         try:
             self.manifest, files = _read_folder(folder)
@@ -82,28 +89,39 @@ class Model:
             raise WearcamError(_damaged(folder, f"{MANIFEST} is not JSON: {error}")) from None
         self.state_net = Net(files[STATE_NET], provider)
         self.segmentation_net = Net(files[SEGMENTATION_NET], self.state_net.provider)
-        self.template = np.asarray(cv2.imdecode(np.frombuffer(files[TEMPLATE], np.uint8), cv2.IMREAD_COLOR))
+        self.templates = np.asarray(cv2.imdecode(np.frombuffer(files[TEMPLATE], np.uint8), cv2.IMREAD_COLOR))
         detector = self.manifest.change_detector
         self.change_detector = LinearDetector(np.array(detector.weights, np.float32), detector.bias)
-        if not self._fits_together():
+        if not self._fits_together(files.get(HEADS)):
             raise WearcamError(_damaged(folder, f"{MANIFEST} does not describe these nets"))
 
-    def _fits_together(self) -> bool:
-        """Run each net once, which also takes its slow first call off the first tick."""
-        manifest = self.manifest
+    def template(self, hand: Hand) -> np.ndarray:
+        return np.split(self.templates, len(HANDS))[HANDS.index(hand)]
+
+    def _fits_together(self, heads: bytes | None) -> bool:
+        """Run each part once, which also takes its slow first call off the first tick."""
+        manifest, names = self.manifest, self.manifest.names
         width, height = manifest.segmentation_size_px
-        picture = np.zeros((1, manifest.view_size_px, manifest.view_size_px, 3), np.uint8)
+        pictures = np.zeros((2, manifest.view_size_px, manifest.view_size_px, 3), np.uint8)
         try:
             self.segmentation_net(np.zeros((1, height, width, 3), np.uint8))
-            features, _, gestures, objects, _ = self.state_net(picture, np.ones((2, 2, 1), np.float32))
+            features, _, gestures, objects, _, descriptors = self.state_net(pictures, np.ones((2, 2, 2), np.float32))
+            self.output_counts = counts = features.shape[1], gestures.shape[1], objects.shape[1]
+            self.heads = Heads.from_bytes(heads) if heads else None
+            if self.heads:
+                _, features, gestures, objects = self.heads(descriptors, np.ones(2, bool), 0, len(names.gestures))
+                counts = len(features), len(gestures), len(objects)
         except Exception:  # ONNX Runtime's errors have no common base
             return False
-        expected = len(self.change_detector.weights), len(manifest.names.gestures), len(manifest.names.objects)
-        has_template = self.template.shape == (THUMBNAIL_PX, THUMBNAIL_PX, 3)
-        return has_template and (features.shape[1], gestures.shape[1], objects.shape[1]) == expected
+        has_templates = self.templates.shape == (len(HANDS) * THUMBNAIL_PX, THUMBNAIL_PX, 3)
+        return has_templates and counts == (len(self.change_detector.weights), len(names.gestures), len(names.objects))
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     """Write `manifest`, with the checksums of the files that are in the folder now."""
-    checksums = {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in CHECKED_FILES}
+    checksums = {
+        name: hashlib.sha256((folder / name).read_bytes()).hexdigest()
+        for name in (*CHECKED_FILES, HEADS)
+        if (folder / name).exists()
+    }
     (folder / MANIFEST).write_text(manifest.model_copy(update={"sha256": checksums}).model_dump_json(indent=1) + "\n")

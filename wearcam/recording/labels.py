@@ -4,7 +4,9 @@ import csv
 import io
 import itertools
 import math
+import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -19,6 +21,8 @@ COLUMNS = ("hand", "start_s", "end_s", "state", "gesture", "object")
 MAX_LABEL_BYTES = 32 << 20
 _REQUIRED = COLUMNS[:4]
 _HEADER_SEARCH_LINES = 50
+# A spreadsheet would run a name that begins like a formula, so it is written after an apostrophe.
+_FORMULA, _GUARD = re.compile(r"^(?='*[=+\-@])"), re.compile(r"^'(?='*[=+\-@])")
 
 
 @dataclass(frozen=True)
@@ -73,17 +77,21 @@ def _label(row: dict[str, str]) -> Label:
         raise ValueError(f"state is {row['state']!r}; write free or active, or leave it empty")
     if end_s <= start_s:
         raise ValueError(f"end_s ({end_s}) must be later than start_s ({start_s})")
-    gesture, thing = row.get("gesture") or None, row.get("object") or None
+    gesture, thing = (_GUARD.sub("", row.get(column, ""), 1) or None for column in ("gesture", "object"))
     if state == "free" and (gesture or thing):
         raise ValueError("a free hand has no gesture or object; empty those cells, or write active")
     return Label(cast(Hand, hand), start_s, end_s, state or None, gesture, thing)
 
 
-def _parse(text: str) -> list[Label]:
+def parse_labels(text: str, end_s: float | None) -> list[Label]:
     numbered = []
     for line, row in _rows(text):
         try:
-            numbered.append((_label(row), line))
+            numbered.append((label := _label(row), line))
+            if end_s is not None and label.end_s > end_s:
+                raise ValueError(
+                    f"end_s ({label.end_s:g}) is past the end of the recording; times are seconds from its start"
+                )
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
     numbered.sort(key=lambda entry: (entry[0].hand, entry[0].start_s))
@@ -93,12 +101,12 @@ def _parse(text: str) -> list[Label]:
     return [label for label, _ in numbered]
 
 
-def read_labels(path: Path) -> list[Label]:
+def read_labels(path: Path, end_s: float | None = None) -> list[Label]:
     """The labels, by hand and then by time."""
     try:
         if path.stat().st_size > MAX_LABEL_BYTES:
             raise ValueError(f"larger than the limit of {MAX_LABEL_BYTES >> 20} MB; split the recording")
-        return _parse(path.read_text(encoding="utf-8-sig"))
+        return parse_labels(path.read_text(encoding="utf-8-sig"), end_s)
     except UnicodeDecodeError:
         raise WearcamError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except OSError as error:
@@ -107,9 +115,32 @@ def read_labels(path: Path) -> list[Label]:
         raise WearcamError(f"{path}: {error}") from None
 
 
+def labels_text(labels: Iterable[Label]) -> str:
+    rows = [[_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in astuple(label)] for label in labels]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([COLUMNS, *rows])
+    return text.getvalue()
+
+
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows([COLUMNS, *map(astuple, labels)])
+    """In one step. A file that holds more than these columns, such as the user's notes, is first kept beside it."""
+    if path.exists() and path.read_text("utf-8-sig") != labels_text(read_labels(path)):
+        copies = (path.with_name(f"labels-before-{number}.csv") for number in itertools.count(1))
+        shutil.copy2(path, next(copy for copy in copies if not copy.exists()))
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with draft.open("w", newline="", encoding="utf-8") as file:
+        file.write(labels_text(labels))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def names_at(labels: list[Label], hand: Hand, times_s: np.ndarray, task: str) -> np.ndarray:
+    """For each of the sorted times, its gesture or object, or an empty string."""
+    names = np.full(len(times_s), "", object)
+    for label in labels:
+        if label.hand == hand:
+            names[slice(*np.searchsorted(times_s, [label.start_s, label.end_s]))] = getattr(label, task) or ""
+    return names
 
 
 def states_at(labels: list[Label], hand: Hand, times_s: np.ndarray) -> np.ndarray:

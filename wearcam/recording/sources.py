@@ -23,8 +23,8 @@ class RecordedCamera(Footage):
         self.name, self.unix_ns = f"{role} in {recording.folder}", recording.start_unix_ns
         self.duration_ns = round(recording.duration_s * NS_PER_S)
 
-    def read(self) -> Generator[Frame | Packet]:
-        for frame in self._recording.frames(self._role):
+    def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
+        for frame in self._recording.frames(self._role, from_ns):
             yield jpeg_packet(frame, 1 << 20)
             yield frame
 

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save
 from torch import nn
 
-from wearcam.learning.nets import SEGMENTER_SIZE_PX, VIEW_SIZE_PX, SegmentationNet, StateNet
+from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, VIEW_SIZE_PX, SegmentationNet, StateNet
 from wearcam.perception.model import SEGMENTATION_NET, STATE_NET
 
 _OPSET, _IR_VERSION = 18, 9  # old enough for the ONNX Runtime builds on Jetsons
@@ -53,7 +53,7 @@ def export_state_net(net: StateNet, folder: Path) -> None:
         "routing": torch.zeros(2, 2, 3),
     }
     count = torch.export.Dim("pictures", min=1, max=4)
-    outputs = ["features", "active", "gesture", "object", "hand_seen"]
+    outputs = ["features", "active", "gesture", "object", "hand_seen", "descriptor"]
     _export(net, folder / STATE_NET, example, outputs, dynamic_shapes=({0: count}, {2: count}))
 
 

@@ -70,8 +70,16 @@ class StateNet(nn.Module):
         )
 
     def forward(self, pictures_bgr: Tensor, routing: Tensor) -> tuple[Tensor, ...]:
-        """Per hand: features, and logits for active, gestures and objects. Per picture: one for showing a hand."""
-        return self.read_out(self.trunk(pictures_bgr)[-1], routing)
+        """Per hand: features, and logits for active, gestures and objects.
+
+        Per picture: a logit for showing a hand, and the descriptor that taught heads read.
+        """
+        *_, grid, top = self.trunk(pictures_bgr)
+        pooled = top.mean((2, 3))
+        wrist, head = functional.relu(self.streams(pooled)).chunk(2, dim=1)
+        alone = (torch.cat([wrist, 0 * head], dim=1), torch.cat([0 * wrist, head], dim=1))
+        solo_logits = [self.state(functional.relu(self.fuse(streams))) for streams in alone]
+        return *self.read_out(top, routing), torch.cat([pooled, grid.flatten(1), *solo_logits], dim=1)
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 1, groups: int = 1) -> nn.Module:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from tqdm import trange
 
-_PEAK_RATE = 2e-3
+PEAK_RATE = 2e-3
 _TRUNK_RATE_SHARE = 0.35  # the pretrained trunk moves slowly, or it forgets what real pictures look like
-_CHECKPOINT_STEPS = 250
+_CHECKPOINT_STEPS = 100
 
 
 def _keep_depthwise_in_float32(net: nn.Module) -> None:
@@ -25,13 +25,19 @@ def _keep_depthwise_in_float32(net: nn.Module) -> None:
             layer.forward = forward  # type: ignore[method-assign, assignment]
 
 
-def optimise(net: nn.Module, batch_loss: Callable[[np.random.Generator], Tensor], steps: int, checkpoint: Path) -> None:
+def optimise(
+    net: nn.Module,
+    batch_loss: Callable[[np.random.Generator], Tensor],
+    steps: int,
+    checkpoint: Path,
+    peak_rate: float = PEAK_RATE,
+) -> None:
     trunk = [value for name, value in net.named_parameters() if "trunk" in name]
     rest = [value for name, value in net.named_parameters() if "trunk" not in name]
     optimiser = torch.optim.AdamW([{"params": trunk}, {"params": rest}], weight_decay=0.03, fused=True)
     done = 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint, weights_only=True)
+        saved = torch.load(checkpoint, "cpu", weights_only=True)
         net.load_state_dict(saved["net"])
         optimiser.load_state_dict(saved["optimiser"])
         done = saved["done"]
@@ -40,9 +46,9 @@ def optimise(net: nn.Module, batch_loss: Callable[[np.random.Generator], Tensor]
     # Edge filters need no tuning, and at full resolution their gradients are the dearest.
     next(layer for name, layer in net.named_modules() if name.endswith("trunk.stem")).eval().requires_grad_(False)
     mean_loss = 0.0
-    progress = trange(done, steps, desc=checkpoint.stem, mininterval=5)
+    progress = trange(done, steps, desc="training", mininterval=2)
     for step in progress:
-        rate = _PEAK_RATE * min((step + 1) / 150, 1, 1.6 * (1 - step / steps))
+        rate = peak_rate * min((step + 1) / min(150, steps / 10), 1, 1.6 * (1 - step / steps))
         optimiser.param_groups[0]["lr"], optimiser.param_groups[1]["lr"] = _TRUNK_RATE_SHARE * rate, rate
         loss = batch_loss(np.random.default_rng(step))
         optimiser.zero_grad()

@@ -1,0 +1,54 @@
+"""A recording opened for learning or scoring: its cameras and its labels."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from wearcam.capture.source import Footage, Source
+from wearcam.errors import WearcamError
+from wearcam.recording.folder import labels_file
+from wearcam.recording.labels import Label, read_labels
+from wearcam.ticks import Frame
+from wearcam.vocabulary import NS_PER_S, Slot
+
+_END_SLACK_S = 0.5
+
+
+@dataclass(frozen=True)
+class Take:
+    folder: Path
+    sources: Mapping[Slot, Source]
+    labels: list[Label]
+
+    @classmethod
+    def open(cls, folder: Path, sources: Mapping[Slot, Source], needs_labels: bool = True) -> "Take":
+        take, path = cls(folder, sources, []), labels_file(folder)
+        if not needs_labels and not path.exists():
+            return take
+        # A bare stream does not say how long it is.
+        return replace(take, labels=read_labels(path, take.duration_s + _END_SLACK_S if take.duration_s else None))
+
+    @property
+    def footage(self) -> dict[Slot, Footage]:
+        return {slot: source for slot, source in self.sources.items() if isinstance(source, Footage)}
+
+    @property
+    def duration_s(self) -> float:
+        return max(source.start_ns + source.duration_ns for source in self.footage.values()) / NS_PER_S
+
+    def only(self, slots: tuple[Slot, ...]) -> "Take":
+        return replace(self, sources={slot: source for slot, source in self.sources.items() if slot in slots})
+
+    @cached_property
+    def fingerprints(self) -> list[str]:
+        """One for each camera, from its length and first picture, so a moved or renamed recording is still known."""
+        found = []
+        for source in self.footage.values():
+            first = next((item for item in source.read() if isinstance(item, Frame)), None)
+            picture = first.decode(64) if first else None
+            if picture is None:
+                raise WearcamError(f"{source.name}: its first picture cannot be decoded; copy the recording again")
+            found.append(hashlib.sha256(picture.tobytes() + str(source.duration_ns).encode()).hexdigest()[:16])
+        return found

@@ -1,0 +1,44 @@
+"""The alignment template of a taught model: each wrist as it was worn while teaching."""
+
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from wearcam.learning.takes import Take
+from wearcam.perception.alignment import SAMPLE_PERIOD_NS, SAMPLES_KEPT, SAMPLES_PER_FIT, THUMBNAIL_PX, template_of
+from wearcam.perception.perceiver import MIN_SIDE_PX
+from wearcam.perception.pictures import resized
+from wearcam.recording.labels import states_at
+from wearcam.ticks import Frame
+from wearcam.vocabulary import HANDS, NS_PER_S, Hand
+
+
+def _empty_hand_thumbnails(takes: list[Take], hand: Hand) -> list[np.ndarray]:
+    thumbnails: list[np.ndarray] = []
+    for take in takes:
+        free = [label for label in take.labels if (label.hand, label.state) == (hand, "free")]
+        if not free or hand not in take.footage:
+            continue
+        source, next_ns = take.footage[hand], 0
+        with closing(source.read()) as items:
+            for frame in (item for item in items if isinstance(item, Frame)):
+                t_s = (frame.capture_ns + source.start_ns) / NS_PER_S
+                if len(thumbnails) == SAMPLES_KEPT or t_s > free[-1].end_s:
+                    break
+                if frame.capture_ns >= next_ns and states_at(free, hand, np.array([t_s]))[0] == 0:
+                    next_ns, picture = frame.capture_ns + SAMPLE_PERIOD_NS, frame.decode(MIN_SIDE_PX[hand])
+                    if picture is not None:
+                        thumbnails.append(
+                            resized(cv2.flip(picture, 1) if hand == "left" else picture, (THUMBNAIL_PX,) * 2)
+                        )
+    return thumbnails
+
+
+def fit_templates(takes: list[Take]) -> np.ndarray:
+    """The left hand's above the right's. A blank one, where the hand never stood out, switches alignment off."""
+    samples = (_empty_hand_thumbnails(takes, hand) for hand in HANDS)
+    found = [template_of(np.stack(each)) if len(each) >= SAMPLES_PER_FIT else None for each in samples]
+    return np.concatenate(
+        [np.zeros((THUMBNAIL_PX, THUMBNAIL_PX, 3), np.uint8) if each is None else each for each in found]
+    )

@@ -1,0 +1,46 @@
+"""Footage through the pipeline as fast as it goes."""
+
+import sys
+from collections.abc import Iterator, Mapping
+
+from tqdm import tqdm
+
+from wearcam.bus.messages import Message
+from wearcam.capture.cameras import Cameras
+from wearcam.capture.source import LiveSource, Source
+from wearcam.errors import WearcamError
+from wearcam.perception.model import Model
+from wearcam.pipeline import CoreSettings, Pipeline
+from wearcam.vocabulary import NS_PER_S, Slot
+
+REPLAY_RUN_ID = "replay"  # fixed, so that two replays print the same bytes
+
+
+class Replay:
+    """Iterating gives each tick's messages. With a `title` it shows a bar where a terminal is watching."""
+
+    def __init__(
+        self, model: Model, sources: Mapping[Slot, Source], settings: CoreSettings, title: str | None = None
+    ) -> None:
+        for source in sources.values():
+            if isinstance(source, LiveSource):
+                raise WearcamError(f"{source.name} is live and cannot be replayed; use wearcam run")
+        self.cameras = Cameras(sources, settings.max_rate_hz, "unpaced")
+        self.pipeline = Pipeline(model, self.cameras.roles, REPLAY_RUN_ID, settings)
+        self._title = title
+
+    def __iter__(self) -> Iterator[list[Message]]:
+        total_s = self.cameras.duration_ns / NS_PER_S or None
+        layout = "{l_bar}{bar}| {n:.0f}/{total:.0f} s of footage, {remaining} left" if total_s else None
+        hidden = None if self._title else True
+        with (
+            self.cameras,
+            tqdm(
+                desc=self._title, total=total_s, bar_format=layout, disable=hidden, leave=False, file=sys.stderr
+            ) as bar,
+        ):
+            for tick in self.cameras:
+                bar.update(min(tick.t_ns / NS_PER_S, total_s or sys.maxsize) - bar.n)
+                yield self.pipeline.step(tick)
+        self.pipeline.perception = None
+        yield self.pipeline.finish()

@@ -1,0 +1,99 @@
+"""What the labelling page asks of its server."""
+
+import hashlib
+import math
+import threading
+from pathlib import Path
+from typing import Any
+
+import cv2
+import flask
+from pydantic import BaseModel, ValidationError
+
+from wearcam.capture.seeking import Seeker
+from wearcam.errors import WearcamError, cause_of, first_problem
+from wearcam.learning.guesses import Guesser
+from wearcam.learning.routine import PAPER_GRASPS
+from wearcam.learning.takes import Take
+from wearcam.recording.folder import labels_file
+from wearcam.recording.labels import MAX_LABEL_BYTES, Label, labels_text, parse_labels, read_labels, write_labels
+from wearcam.vocabulary import NS_PER_S
+from wearcam.web.server import new_app
+
+_MIN_SIDE_PX = 300
+
+
+class _Save(BaseModel):
+    revision: str
+    labels: list[Label]
+
+
+def _revision(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes() if path.exists() else b"").hexdigest()
+
+
+def labelling_app(take: Take, guesser: Guesser) -> flask.Flask:
+    app, path, saving = new_app(MAX_LABEL_BYTES), labels_file(take.folder), threading.Lock()
+    seekers: dict[str, Seeker] = {slot: Seeker(source) for slot, source in take.footage.items()}
+    firsts = [seekers[slot].frame(source.start_ns / NS_PER_S) for slot, source in take.footage.items()]
+    frame_s = min((frame.period_ns for frame in firsts if frame), default=NS_PER_S // 30) / NS_PER_S
+
+    @app.get("/")
+    def page() -> str:
+        return flask.render_template(
+            "label.html", name=take.folder.resolve().name, token=app.config["TOKEN"], views=seekers, grasps=PAPER_GRASPS
+        )
+
+    @app.get("/labels")
+    def labels() -> dict[str, Any]:
+        with saving:
+            return {
+                "revision": _revision(path),
+                "labels": read_labels(path) if path.exists() else [],
+                "duration_s": take.duration_s,
+                "frame_s": frame_s,
+            }
+
+    @app.put("/labels")
+    def save() -> dict[str, str]:
+        try:
+            wanted = _Save.model_validate_json(flask.request.get_data())
+            checked = parse_labels(labels_text(wanted.labels), take.duration_s + 1)
+        except ValidationError as error:
+            raise WearcamError(first_problem(error)) from None
+        except ValueError as error:
+            raise WearcamError(str(error)) from None
+        with saving:
+            if wanted.revision != _revision(path):
+                raise WearcamError("labels.csv was changed elsewhere; reload this page to see it")
+            try:
+                write_labels(path, checked)
+            except OSError as error:
+                raise WearcamError(f"{path}: {cause_of(error)}") from None
+            return {"revision": _revision(path)}
+
+    @app.get("/guesses")
+    def guesses() -> dict[str, Any]:
+        return {
+            "is_done": not guesser.is_alive(),
+            "done_s": guesser.done_s,
+            "guesses": list(guesser.guesses),
+            "candidates_s": guesser.candidates_s,
+        }
+
+    @app.get("/picture/<view>")
+    def picture(view: str) -> flask.Response:
+        t_s = flask.request.args.get("t_s", math.nan, float)
+        if view not in seekers or not 0 <= t_s <= take.duration_s + 1:
+            flask.abort(404)
+        try:
+            image = seekers[view].picture(t_s, _MIN_SIDE_PX)
+        except OSError:  # a file that is cut short
+            image = None
+        return (
+            flask.Response(status=204)
+            if image is None
+            else flask.Response(cv2.imencode(".jpg", image)[1].tobytes(), mimetype="image/jpeg")
+        )
+
+    return app
