@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
+from tools.accuracy import teaching
 from tools.accuracy.handcam_scores import handcam_figures
 from tools.accuracy.masks import mask_figures
 from tools.accuracy.states import evaluate, still_recordings
-from tools.accuracy import teaching
 from tools.training import assemble, sources
 from wearcam.learning.decoder_fit import candidate_figures
 from wearcam.perception.model import DEFAULT_MODEL, Model

@@ -8,6 +8,7 @@ import csv
 import itertools
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,6 @@ from wearcam.pipeline import DEFAULT_MAX_LAG_S
 from wearcam.vocabulary import NS_PER_S
 
 _FPS, _CLASSES = 6, 24
-_TUNING_SCENE = "office"
 Track = tuple[list[Sample], np.ndarray]
 
 
@@ -50,9 +50,9 @@ def _tracks(folder: Path) -> dict[str, list[Track]]:
     return tracks
 
 
-def _figures(tracks: list[Track], settings: DecoderSettings) -> dict[str, float]:
+def _figures(jobs: list[tuple[list[Track], DecoderSettings]]) -> dict[str, float]:
     timelines: dict[str, list[np.ndarray]] = defaultdict(list)
-    for samples, truth in tracks:
+    for samples, truth, settings in ((*track, settings) for tracks, settings in jobs for track in tracks):
         changes = decode_offline(mark_candidates(samples, _moved_probability, settings), settings)
         timelines["truth"].append(truth)
         timelines["per_frame"].append(np.array([sample.scores.argmax() for sample in samples]))
@@ -77,19 +77,27 @@ def _figures(tracks: list[Track], settings: DecoderSettings) -> dict[str, float]
 def handcam_figures(data: Path, defaults: DecoderSettings) -> dict[str, dict[str, float]]:
     tracks = _tracks(data / "handcam-scores")
     start = replace(defaults, change_threshold=0.3)
+    options = [
+        replace(
+            start,
+            pairwise_weight_s=weight_s,
+            commit_margin_s=4 * weight_s,
+            contrary_evidence_s=contrary_s,
+            min_similarity=1,
+        )
+        for weight_s, contrary_s in itertools.product((0.08, 0.1, 0.125, 0.15, 0.2), (0.12, 0.6))
+    ]
 
-    def merit(settings: DecoderSettings) -> float:
-        figures = _figures(tracks[_TUNING_SCENE], settings)
+    def merit(scene: str, settings: DecoderSettings) -> float:
+        figures = _figures([(tracks[scene], settings)])
         return figures["online_accuracy"] - 0.1 * abs(figures["online_changes"] / figures["truth_changes"] - 1)
 
-    options = [
-        replace(start, pairwise_weight_s=weight_s, commit_margin_s=4 * weight_s, min_similarity=floor)
-        for weight_s, floor in itertools.product((0.1, 0.15, 0.2, 0.25, 0.3, 0.4), (0.5, 1))
-    ]
-    tuned, everything = max(options, key=merit), [track for group in tracks.values() for track in group]
-    others = [track for scene, group in tracks.items() if scene != _TUNING_SCENE for track in group]
-    return {
-        "the default model's settings, all scenes": _figures(everything, start),
-        f"tuned on {_TUNING_SCENE}, the other scenes": _figures(others, tuned) | {"lambda_s": tuned.pairwise_weight_s},
-        f"tuned on {_TUNING_SCENE}, all scenes": _figures(everything, tuned),
-    }
+    scenes = sorted(tracks)
+    tuned = {scene: max(options, key=partial(merit, scene)) for scene in scenes}
+    found = {"the default model's settings": _figures([(own, start) for own in tracks.values()])}
+    for scene in scenes:
+        found[f"tuned on {scene}, the other two"] = _figures(
+            [(tracks[other], tuned[scene]) for other in scenes if other != scene]
+        )
+    pairs = [(tracks[other], tuned[scene]) for scene, other in itertools.permutations(scenes, 2)]
+    return found | {"those three pooled, so each scene twice": _figures(pairs)}

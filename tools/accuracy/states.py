@@ -38,6 +38,6 @@ def still_recordings(data: Path, work: Path) -> list[Path]:
         folder, hand = work / "handcam-stills" / Path(row["file"]).stem, HANDS[HANDS.index(row["hand"])]
         (folder / hand).mkdir(parents=True, exist_ok=True)
         shutil.copyfile(data / "handcam-stills" / row["file"], folder / hand / row["file"])
-        write_labels(folder / "labels.csv", [Label(hand, 0, 1, row["state"])])
+        write_labels(folder / "labels.csv", [Label(hand, 0, 0.03, row["state"])])
         folders.append(folder)
     return folders

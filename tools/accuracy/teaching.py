@@ -40,6 +40,7 @@ def _taught(base: Model, takes: list[Take]) -> Model:
 def _left_out(base: Model, takes: list[Take], group_of: Callable[[Take], str]) -> dict[str, Any]:
     """Each group tested by a model taught on the others, with the frames of all pooled."""
     states, objects, balanced, dark = Counter[tuple[str, str]](), Counter[bool](), {}, 0
+    best_guesses = []
     for group in sorted(set(map(group_of, takes))):
         tested = [take for take in takes if group_of(take) == group]
         evaluation = Evaluation(_taught(base, [take for take in takes if take not in tested]), tested, CoreSettings())
@@ -50,13 +51,20 @@ def _left_out(base: Model, takes: list[Take], group_of: Callable[[Take], str]) -
         for true, row in confusion.get("object", {}).items():
             for found, count in row.items() if true != "(free)" else ():
                 objects[true == found] += count
-        balanced[group], dark = evaluation.report()["balanced_accuracy"], dark + evaluation.report()["dark_events"]
+        report = evaluation.report()
+        balanced[group], dark = report["balanced_accuracy"], dark + report["dark_events"]
+        best_guesses += [report["decoders"]["offline"]["object_accuracy_while_held"] or 0]
     recalls = [
         states[true, true] / sum(count for (own, _), count in states.items() if own == true)
         for true in ("free", "active")
     ]
     unknown = (states["free", "unknown"] + states["active", "unknown"]) / states.total()
-    pooled = {"balanced_accuracy": float(np.mean(recalls)), "unknown_share": unknown, "dark_events": dark}
+    pooled = {
+        "balanced_accuracy": float(np.mean(recalls)),
+        "unknown_share": unknown,
+        "dark_events": dark,
+        "mean_offline_object_while_held": float(np.mean(best_guesses)),
+    }
     return (
         pooled
         | {"object_accuracy_while_held": objects[True] / objects.total()}

@@ -7,6 +7,7 @@ import click
 
 from tools.benchmark.core import decoded_frames, measure_core
 from tools.benchmark.full_rig import SERIALS
+from tools.benchmark.learning import measure_learning
 from tools.benchmark.live import measure_live, mjpeg_cameras
 from tools.mock_gopro import private_network
 from wearcam.cli.demo import DEMO_RECORDING
@@ -30,7 +31,8 @@ def show(title: str, figures: dict[str, float]) -> None:
 @click.argument("recording", type=click.Path(path_type=Path, exists=True), default=DEMO_RECORDING)
 @click.option("--seconds", default=20.0, show_default=True, help="Of each live run.")
 @click.option("--full-rig", is_flag=True, help="Add GoPros and a D435i. Needs the realsense extra and unshare.")
-def main(recording: Path, seconds: float, full_rig: bool) -> None:
+@click.option("--learning", is_flag=True, help="Add train and the labelling page. Needs Chromium.")
+def main(recording: Path, seconds: float, full_rig: bool, learning: bool) -> None:
     """Time wearcam on a short three-camera RECORDING, by default the demo. Keep the machine otherwise idle."""
     frames = decoded_frames(recording)
     core = measure_core(recording, frames)
@@ -52,6 +54,8 @@ def main(recording: Path, seconds: float, full_rig: bool) -> None:
             [*private_network(*SERIALS.values()), *command], check=True, stdout=subprocess.PIPE
         ).stdout
         show("Two mock 720p GoPros and a played-back 720p D435i, recording, on two cores", json.loads(output))
+    if learning:
+        show("Learning, on the recording repeated", measure_learning(recording))
 
 
 main()

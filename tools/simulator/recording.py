@@ -49,7 +49,7 @@ def write_recording(
         for arm in scene.arms.values():
             arm.mount = Mount()
     sizes_px = {"left": wrist_size_px, "right": wrist_size_px, "head": head_size_px}
-    (folder / "masks" if masks else folder).mkdir(parents=True)
+    (folder / "masks" if masks else folder).mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.callback(renderer.close)
         streams = {}

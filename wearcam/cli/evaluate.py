@@ -55,9 +55,9 @@ def evaluate(
         if compare:
             click.echo(f"\nframe accuracy\n{as_text(comparison_table(report['comparison']))}")
     if report["trained_on"]:
-        click.echo(
-            f"The model was trained on {', '.join(report['trained_on'])}, so these figures may flatter it.", err=as_json
-        )
+        first, *others = report["trained_on"]
+        which = f"{first} and {len(others)} more" if others else first
+        click.echo(f"The model was trained on {which}, so these figures may flatter it.", err=as_json)
     if plots:
         from wearcam.web.evaluation_page import evaluation_page
 

@@ -20,7 +20,7 @@ _NEIGHBOURS = 16
 _MIN_CHANGES = 4
 _MAX_TUNING_SAMPLES = 3000
 _SPANS_S = (0.085, 0.15)
-_WEIGHTS_S = (0.07, 0.04, 0.12, 0.2)
+_WEIGHTS_S = (0.04, 0.02, 0.07, 0.12, 0.2)  # the usual one first
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,8 @@ def fit_decoder(
     tried = [
         replace(each, changes_s=each.changes_s[each.changes_s <= each.samples[-1].t_ns / NS_PER_S]) for each in tried
     ]
-    if sum(len(each.changes_s) for each in tried) < _MIN_CHANGES:
+    change_count = sum(len(each.changes_s) for each in tried)
+    if change_count < _MIN_CHANGES:
         # The first two features are the states' probabilities: a change is where they swap.
         weights = np.zeros(feature_count, np.float32)
         weights[:2] = 4
@@ -136,15 +137,15 @@ def fit_decoder(
             for span_s in _SPANS_S
         ]
 
-    def merit(option: tuple[LinearDetector, DecoderSettings]) -> float:
-        return round(decoding_merit(tried, *option, max_lag_s), 3)
+    def best(options: list[tuple[LinearDetector, DecoderSettings]]) -> tuple[LinearDetector, DecoderSettings]:
+        """The first, unless another wins by more than a single change could explain."""
+        merits = np.array([decoding_merit(tried, *option, max_lag_s) for option in options])
+        merits[0] += 1 / max(change_count, 1)
+        return options[int(merits.argmax())]
 
-    detector, settings = max(options, key=merit)
-    # Of equals the first wins, so the weights begin with the usual one.
-    return max(
-        (
-            (detector, replace(settings, pairwise_weight_s=weight_s, commit_margin_s=2 * weight_s))
-            for weight_s in _WEIGHTS_S
-        ),
-        key=merit,
-    )
+    def weighted(settings: DecoderSettings, weight_s: float) -> DecoderSettings:
+        # A candidate is raised well before the evidence could pay for a change.
+        return replace(settings, pairwise_weight_s=weight_s, commit_margin_s=2 * weight_s, contrary_evidence_s=weight_s)
+
+    detector, settings = best([(detector, weighted(settings, _WEIGHTS_S[0])) for detector, settings in options])
+    return best([(detector, weighted(settings, weight_s)) for weight_s in _WEIGHTS_S])

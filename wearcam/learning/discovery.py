@@ -12,7 +12,7 @@ from wearcam.decoding.hand import Sighting
 from wearcam.errors import WearcamError
 from wearcam.learning.takes import Take
 from wearcam.learning.trace import Trace, stretches
-from wearcam.perception.heads import HEAD, SOLO_LOGITS, WRIST
+from wearcam.perception.heads import HEAD, POOLED_SIZE, WRIST
 from wearcam.perception.model import Model
 from wearcam.pipeline import CoreSettings
 from wearcam.recording.labels import Label, names_at, states_at
@@ -38,7 +38,7 @@ class Hold:
 @dataclass(frozen=True)
 class SeenHold:
     hold: Hold
-    features: np.ndarray  # (2, descriptor), NaN for a view that never showed it
+    features: np.ndarray  # (2, pooled features), NaN for a view that never showed it
     picture: np.ndarray
     truth: Counter[str]  # frames by labelled object; "" counts those labelled free
 
@@ -56,7 +56,7 @@ def _holds_in(model: Model, take: Take, settings: CoreSettings) -> tuple[list[Se
             )
             if perception and is_due and isinstance(seen, Sighting) and seen.sample.scores[1] > 0.5:
                 views = perception.views[hand]
-                features = np.where(views.present[:, None], views.descriptors[:, :-SOLO_LOGITS], np.nan).astype(
+                features = np.where(views.present[:, None], views.descriptors[:, :POOLED_SIZE], np.nan).astype(
                     np.float16
                 )
                 jpeg = cv2.imencode(".jpg", views.pictures.get(WRIST, views.pictures.get(HEAD, np.zeros(0))))[

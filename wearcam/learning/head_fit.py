@@ -1,6 +1,5 @@
 """Fits the taught heads: ridge regression on principal components, chosen and calibrated by cross-validation."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from wearcam.learning.logistic import fit_logistic
 from wearcam.perception.heads import (
     HEAD,
     PATTERNS,
+    POOLED_SIZE,
     SOLO_LOGITS,
     WRIST,
     Heads,
@@ -22,13 +22,12 @@ from wearcam.perception.heads import (
 Folds = list[tuple[np.ndarray, np.ndarray]]
 _COMPONENTS = 192
 _MAX_PCA_ROWS = 3000
-_POOLED_SIZE = 960  # a descriptor begins with pooled features, and goes on with a grid that keeps positions
 _RIDGES = (1e-2, 2e-3, 4e-4)
-_OPINION_WEIGHTS = (0.0, 0.5)  # how far the default net's opinion is the starting point
+_TRUSTED_OPINION_WEIGHTS, _MAX_RIDGE_FACTOR = (0.7, 0.95), 300
 _EXEMPLARS = 400
 _FAMILIAR_QUANTILE = 0.85
 _MIN_ROWS_PER_STATE = 5
-_MIN_SLOPE = 2.0  # scores aim at -1 and 1, so less than this would say that the fit is noise
+_MIN_SLOPE = 3.0  # a fold of a short recording learns much less than the whole, and understates it
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def _principal_components(descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarr
         scale = np.concatenate(
             [
                 np.full(len(part), (2 * part.sum() + 1e-6) ** -0.5, np.float32)
-                for part in np.split(variance, [_POOLED_SIZE])
+                for part in np.split(variance, [POOLED_SIZE])
             ]
         )
         values = (values - mean) * scale
@@ -73,19 +72,26 @@ class _Ridge:
         self._gram = (weighted @ inputs).astype(float)
         self._moments = weighted @ (2 * np.eye(count, dtype=np.float32)[classes] - 1)
 
-    def weights(self, ridge: float, opinion_weight: float = 0) -> np.ndarray:
+    def weights(self, ridge: float, starts_from_opinion: bool) -> np.ndarray:
+        """The default net's opinion gets all the weight that it earns alone, and the rest only corrects it.
+
+        Cross-validation could not choose this: it is what keeps a thing that was never taught from looking free.
+        """
         start = np.zeros_like(self._moments)
-        start[-2, -1] = opinion_weight
+        if starts_from_opinion:
+            start[-2] = np.linalg.solve(self._gram[-2:, -2:] + 1e-3 * np.eye(2), self._moments[-2:])[0]
+            # Where the opinion is nearly always right, large corrections would only learn the objects.
+            ridge *= _MAX_RIDGE_FACTOR ** np.interp(start[-2, -1], _TRUSTED_OPINION_WEIGHTS, [0, 1])
         penalty = np.full(len(start), ridge)
         penalty[-2:] = 1e3, 1e-6  # the opinion's weight stays as given, and the bias is free
         return start + np.linalg.solve(self._gram + np.diag(penalty), self._moments - self._gram @ start)
 
 
 def _cross_validated(
-    inputs: np.ndarray, classes: np.ndarray, count: int, rows: np.ndarray, folds: Folds, opinions: tuple[float, ...]
+    inputs: np.ndarray, classes: np.ndarray, count: int, rows: np.ndarray, folds: Folds, is_state: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best weights, fitted on all of `rows`, and the scores of each row while it was held out."""
-    options = list(itertools.product(_RIDGES, opinions))
+    options = [(ridge, is_state) for ridge in _RIDGES]
     scores = np.full((len(options), len(inputs), count), np.nan, np.float32)
     labelled = rows & (classes >= 0)
     for trained, held_out in folds:
@@ -99,7 +105,7 @@ def _cross_validated(
     tested = labelled & ~np.isnan(scores[0, :, 0])
     margins = scores[:, tested] * (2 * np.eye(count)[classes[tested]] - 1)
     importance = 1 / np.bincount(classes[tested], minlength=count)[classes[tested]]
-    losses = (np.maximum(1 - margins, 0) ** 2)[..., -1 if count == 2 else 0 :].sum(axis=2) @ importance
+    losses = (np.maximum(1 - margins, 0) ** 2).sum(axis=2) @ importance
     best = int(losses.argmin()) if tested.any() else len(options) // 2
     return _Ridge(inputs[labelled], classes[labelled], count).weights(*options[best]), scores[best]
 
@@ -107,7 +113,7 @@ def _cross_validated(
 def _state_head(
     inputs: np.ndarray, active: np.ndarray, rows: np.ndarray, folds: Folds
 ) -> tuple[np.ndarray, np.ndarray]:
-    weights, scores = _cross_validated(inputs, active, 2, rows, folds, _OPINION_WEIGHTS)
+    weights, scores = _cross_validated(inputs, active, 2, rows, folds, is_state=True)
     weights, scores = weights[:, 1], scores[:, 1]
     tested = (active >= 0) & ~np.isnan(scores)
     slope, bias = _MIN_SLOPE, 0.0
@@ -126,12 +132,12 @@ def _name_head(
     """Scaled so that the softmax is as sure as it was right on held-out rows."""
     if count < 2 or not (rows & (classes >= 0)).any():
         return np.zeros((inputs.shape[1], count)), np.full(len(inputs), count - 1)
-    weights, scores = _cross_validated(inputs, classes, count, rows, folds, (0.0,))
+    weights, scores = _cross_validated(inputs, classes, count, rows, folds, is_state=False)
     is_tested = ~np.isnan(scores[:, 0])
     tested, sharpness = np.flatnonzero(is_tested & (classes >= 0)), 2.0
     if tested.size:
         sharpness = max(
-            np.geomspace(0.5, 8, 13),
+            np.geomspace(0.5, 32, 19),
             key=lambda each: np.log(
                 softmax(each * scores[tested])[np.arange(tested.size), classes[tested]] + 1e-3
             ).sum(),

@@ -13,7 +13,7 @@ from wearcam.recording.labels import Label, read_labels
 from wearcam.ticks import Frame
 from wearcam.vocabulary import NS_PER_S, Slot
 
-_END_SLACK_S = 0.5
+_END_SLACK_S = 1.0
 
 
 @dataclass(frozen=True)

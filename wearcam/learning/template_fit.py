@@ -6,12 +6,14 @@ import cv2
 import numpy as np
 
 from wearcam.learning.takes import Take
-from wearcam.perception.alignment import SAMPLE_PERIOD_NS, SAMPLES_KEPT, SAMPLES_PER_FIT, THUMBNAIL_PX, template_of
+from wearcam.perception.alignment import SAMPLE_PERIOD_NS, SAMPLES_KEPT, THUMBNAIL_PX, template_of
 from wearcam.perception.perceiver import MIN_SIDE_PX
 from wearcam.perception.pictures import resized
 from wearcam.recording.labels import states_at
 from wearcam.ticks import Frame
 from wearcam.vocabulary import HANDS, NS_PER_S, Hand
+
+_MIN_SAMPLES = 8
 
 
 def _empty_hand_thumbnails(takes: list[Take], hand: Hand) -> list[np.ndarray]:
@@ -36,9 +38,7 @@ def _empty_hand_thumbnails(takes: list[Take], hand: Hand) -> list[np.ndarray]:
 
 
 def fit_templates(takes: list[Take]) -> np.ndarray:
-    """The left hand's above the right's. A blank one, where the hand never stood out, switches alignment off."""
+    """The left hand's above the right's. A blank one switches alignment off."""
+    blank = np.zeros((THUMBNAIL_PX, THUMBNAIL_PX, 3), np.uint8)
     samples = (_empty_hand_thumbnails(takes, hand) for hand in HANDS)
-    found = [template_of(np.stack(each)) if len(each) >= SAMPLES_PER_FIT else None for each in samples]
-    return np.concatenate(
-        [np.zeros((THUMBNAIL_PX, THUMBNAIL_PX, 3), np.uint8) if each is None else each for each in found]
-    )
+    return np.concatenate([template_of(np.stack(each)) if len(each) >= _MIN_SAMPLES else blank for each in samples])

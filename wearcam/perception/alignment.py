@@ -22,7 +22,7 @@ _MAX_STABLE_DIVERSITY = 40  # the paper's threshold
 _MIN_MOVING_DIVERSITY = 10
 _SCALES = (0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4, 1.5)
 _PADDING_PX = 8
-_MIN_CORRELATION, _MIN_OWN_CORRELATION = 0.6, 0.8
+_MIN_CORRELATION, _MIN_OWN_CORRELATION = 0.72, 0.8
 _TURN_HANDICAP = 0.1
 _MIN_SLIP = 0.05  # of the picture; a smaller correction is not worth a jump in the features
 _CORNERS = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]).T
@@ -48,7 +48,7 @@ def _lens_area(thumbnails: np.ndarray) -> np.ndarray:
     return cv2.fillConvexPoly(np.zeros_like(lit), cv2.convexHull(cv2.findNonZero(lit)), 1)
 
 
-def stability(thumbnails: np.ndarray, crops_to_lens: bool) -> Stability | None:
+def stability(thumbnails: np.ndarray) -> Stability | None:
     """Fit a Laplace distribution to each pixel. None if the wearer has moved too little to tell the hand."""
     median = np.sort(thumbnails, axis=0, kind="stable")[len(thumbnails) // 2]
     diversity = np.abs(thumbnails.astype(np.int16) - median).mean(axis=0).max(axis=-1)
@@ -61,16 +61,17 @@ def stability(thumbnails: np.ndarray, crops_to_lens: bool) -> Stability | None:
     stable = (diversity < min(split + 1, _MAX_STABLE_DIVERSITY)) & inside
     if not 0.05 < stable[inside].mean() < 0.65 or diversity[inside & ~stable].mean() < _MIN_MOVING_DIVERSITY:
         return None
-    left, top, width, height = cv2.boundingRect(lens if crops_to_lens else np.ones_like(lens))
+    left, top, width, height = cv2.boundingRect(lens)
     planes = np.dstack([stable * np.uint8(255), cv2.cvtColor(median, cv2.COLOR_BGR2GRAY)])
     planes = cv2.resize(planes[top : top + height, left : left + width], (THUMBNAIL_PX, THUMBNAIL_PX))
     return Stability(planes, _placement(*np.array([left, top, width, height]) / THUMBNAIL_PX))
 
 
-def template_of(thumbnails: np.ndarray) -> np.ndarray | None:
-    """A template is the stable mask, the median picture, and a plane that is white where it was made of this very rig."""
-    found = stability(thumbnails, crops_to_lens=False)
-    return None if found is None else np.dstack([found.planes, np.full(found.planes.shape[:2], 255, np.uint8)])
+def template_of(thumbnails: np.ndarray) -> np.ndarray:
+    """A rig's own template: the stable mask and median picture, blank if the hand never stood out, and the lens's area."""
+    found = stability(thumbnails)
+    planes = found.planes if found else np.zeros((THUMBNAIL_PX, THUMBNAIL_PX, 2), np.uint8)
+    return np.dstack([planes, 255 * _lens_area(thumbnails)])
 
 
 def _weighted(planes: np.ndarray) -> np.ndarray:
@@ -80,13 +81,12 @@ def _weighted(planes: np.ndarray) -> np.ndarray:
 
 def fit_alignment(thumbnails: np.ndarray, template: np.ndarray) -> np.ndarray | None:
     """The matrix from the aligned picture to the camera's, both as unit squares, or None if nothing matches."""
-    # A rig's own template already has its lens's border, and a poor match is then no reason to move.
-    is_own = template[..., 2].all()
-    found = stability(thumbnails, crops_to_lens=not is_own)
-    if found is None or not template.any():
+    found = stability(thumbnails)
+    if found is None or not template[..., 0].any():
         return None
     pattern, planes = _weighted(template), _weighted(found.planes)
-    best_score, best = _MIN_OWN_CORRELATION if is_own else _MIN_CORRELATION, None
+    # On the very rig that the template came from, a poor match is no reason to move.
+    best_score, best = _MIN_OWN_CORRELATION if template[..., 2].any() else _MIN_CORRELATION, None
     for turns in range(4):
         undo_turns = np.linalg.matrix_power(np.array([[0, -1, 1], [1, 0, 0], [0, 0, 1]]), turns)
         turned = np.ascontiguousarray(np.rot90(planes, turns))
@@ -106,7 +106,8 @@ class WristAligner:
     """Keeps a bounded sample of one wrist's frames and refits off the tick's path, so a slipping strap is followed."""
 
     def __init__(self, template: np.ndarray, worker: Executor) -> None:
-        self.matrix = np.eye(3)
+        lens = np.ascontiguousarray(template[..., 2])
+        self.matrix = _placement(*np.array(cv2.boundingRect(lens)) / THUMBNAIL_PX) if lens.any() else np.eye(3)
         self._template, self._worker = template, worker
         self._thumbnails: deque[np.ndarray] = deque(maxlen=SAMPLES_KEPT)
         self._next_sample_ns = 0

@@ -7,6 +7,7 @@ import numpy as np
 
 WRIST, HEAD = 0, 1
 PATTERNS = ((True, False), (False, True), (True, True))  # which views a hand has; each has heads of its own
+POOLED_SIZE = 960  # a descriptor begins with pooled features, and goes on with a grid that keeps positions
 SOLO_LOGITS = 2  # a descriptor ends with the net's own opinion, as a wrist view and as a head view
 _CHANGE_DIMENSIONS = 8
 
