@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,7 @@ def read(tmp_path):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("é", "e\u0301"),
         CLEAN.replace(",", ", "),
         "Session 3, kitchen\n\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
         CLEAN.replace("hand,start_s", "Hand,Start (s)").replace("left", "LEFT").replace("active", "Active"),
@@ -43,6 +46,7 @@ def test_files_as_people_save_them(read, text):
         ("left,2,3,holding,,", "line 4: state is 'holding'"),
         ("left,0:02,3,free,,", "line 4: start_s is '0:02'"),
         ("left,2,nan,free,,", "line 4: end_s is 'nan'"),
+        ("left,2,3,active,,\x1b[2J", "control character"),
         ("left,3,2,free,,", "must be later"),
         ("left,2,3,free,,cup", "a free hand has no gesture or object"),
     ],
@@ -64,6 +68,8 @@ def test_intervals_are_half_open_and_the_rest_is_unlabelled(read):
     assert states_at(labels, "left", np.array([0, 1.49, 1.5, 2.5])).tolist() == [0, 0, -1, -1]
 
 
-def test_written_labels_read_back(tmp_path):
-    write_labels(tmp_path / "labels.csv", LABELS)
-    assert read_labels(tmp_path / "labels.csv") == LABELS
+@pytest.mark.parametrize("name", ["cup", "=1+1", "'@x", "-", 'a, "b"; c'])
+def test_written_names_read_back_and_are_no_formula(tmp_path, name):
+    write_labels(path := tmp_path / "labels.csv", labels := [Label("left", 0, 1, "active", None, name)])
+    assert read_labels(path) == labels
+    assert list(csv.reader(path.read_text().splitlines()))[1][-1][0] not in "=+-@"

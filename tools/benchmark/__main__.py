@@ -1,4 +1,5 @@
 import json
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -29,7 +30,7 @@ def show(title: str, figures: dict[str, float]) -> None:
 
 @click.command()
 @click.argument("recording", type=click.Path(path_type=Path, exists=True), default=DEMO_RECORDING)
-@click.option("--seconds", default=20.0, show_default=True, help="Of each live run.")
+@click.option("--seconds", default=12.0, show_default=True, help="Of each live run.")
 @click.option("--full-rig", is_flag=True, help="Add GoPros and a D435i. Needs the realsense extra and unshare.")
 @click.option("--learning", is_flag=True, help="Add train and the labelling page. Needs Chromium.")
 def main(recording: Path, seconds: float, full_rig: bool, learning: bool) -> None:
@@ -44,7 +45,13 @@ def main(recording: Path, seconds: float, full_rig: bool, learning: bool) -> Non
     floor_ms = core["bare decoding"] + core["bare inference"]
     show("Ratios", ratios | {"whole replay over the floor": core["whole replay"] / floor_ms})
     with mjpeg_cameras(frames) as cameras:
-        plain, recorded = (measure_live(cameras, seconds, records=records) for records in (False, True))
+        # In turn, since the difference is smaller than the machine's drift.
+        rounds = [[measure_live(cameras, seconds, records=records) for records in (False, True)] for _ in range(3)]
+    plain, recorded = (
+        {name: statistics.median(run[name] for run in runs) for name in runs[0]} for runs in zip(*rounds, strict=True)
+    )
+    for figures, runs in zip((plain, recorded), zip(*rounds, strict=True), strict=True):
+        figures["dropped frames"] = sum(run["dropped frames"] for run in runs)
     show("Three 640x480 MJPEG streams at 30 Hz, on one core", plain)
     added = 100 * (recorded["share of one core, %"] / plain["share of one core, %"] - 1)
     show("The same, recording", recorded | {"CPU added by recording, %": added})

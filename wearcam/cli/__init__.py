@@ -1,24 +1,12 @@
 """The `wearcam` command. Each module parses, calls and prints, and imports what it needs only when run."""
 
+import importlib
+
 import click
 
 from wearcam import __version__
-from wearcam.cli import (
-    demo,
-    discover,
-    doctor,
-    evaluate,
-    import_handcam,
-    label,
-    listen,
-    operate,
-    replay,
-    run,
-    segment,
-    setup,
-    teach,
-    train,
-)
+
+_MODULES = "demo discover doctor evaluate import_handcam label listen operate replay run segment setup teach train"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -29,27 +17,13 @@ def main() -> None:
     \b
     Examples:
       wearcam demo
-      wearcam run --left left.mp4 --right right.mp4 --head head.mp4
+      wearcam setup && wearcam run
+      wearcam teach cup pen
       wearcam listen --json
     """
 
 
-for module in (
-    demo,
-    discover,
-    doctor,
-    evaluate,
-    import_handcam,
-    label,
-    listen,
-    operate,
-    replay,
-    run,
-    segment,
-    setup,
-    teach,
-    train,
-):
-    for command in vars(module).values():
+for name in _MODULES.split():
+    for command in vars(importlib.import_module(f"wearcam.cli.{name}")).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -7,6 +7,7 @@ import math
 import os
 import re
 import shutil
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -78,6 +79,8 @@ def _label(row: dict[str, str]) -> Label:
     if end_s <= start_s:
         raise ValueError(f"end_s ({end_s}) must be later than start_s ({start_s})")
     gesture, thing = (_GUARD.sub("", row.get(column, ""), 1) or None for column in ("gesture", "object"))
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", f"{gesture}{thing}"):
+        raise ValueError("a name holds a line break or another control character; remove it")
     if state == "free" and (gesture or thing):
         raise ValueError("a free hand has no gesture or object; empty those cells, or write active")
     return Label(cast(Hand, hand), start_s, end_s, state or None, gesture, thing)
@@ -85,7 +88,7 @@ def _label(row: dict[str, str]) -> Label:
 
 def parse_labels(text: str, end_s: float | None) -> list[Label]:
     numbered = []
-    for line, row in _rows(text):
+    for line, row in _rows(unicodedata.normalize("NFC", text)):
         try:
             numbered.append((label := _label(row), line))
             if end_s is not None and label.end_s > end_s:
