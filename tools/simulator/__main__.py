@@ -3,6 +3,8 @@ from typing import Any
 
 import click
 
+from tools.simulator.climate import CASES
+from tools.simulator.multimodal import write_multimodal
 from tools.simulator.objects import KINDS
 from tools.simulator.recording import write_recording
 
@@ -18,11 +20,17 @@ from tools.simulator.recording import write_recording
 @click.option("--masks", is_flag=True, help="Also write the head view's hand masks.")
 @click.option("--rig-seed", type=int, help="Recordings with the same one share their wearer and mounts.")
 @click.option("--kind", type=click.Choice(list(KINDS)), help="Give each hand one object of this kind.")
-def main(folder: Path, **options: Any) -> None:
+@click.option(
+    "--thermal", "case", type=click.Choice(CASES), help="In place of the wrists: thermal and depth, in this case."
+)
+def main(folder: Path, case: str | None, **options: Any) -> None:
     """Render a simulated recording into the new FOLDER."""
     if folder.exists():
         raise click.UsageError(f"{folder} exists; name a new folder")
-    write_recording(folder, **options)
+    if case:
+        write_multimodal(folder, options["seed"], options["seconds"], case, options["fps"])
+    else:
+        write_recording(folder, **options)
 
 
 main()

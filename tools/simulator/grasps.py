@@ -27,8 +27,9 @@ _PINCH_GRASPS = {
     "thumb-4-finger": (0.7, 0.45, 4),
     "parallel-extension": (1.0, 0.1, 4),
     "lateral-pinch": (0.8, 1.2, 1),
+    "lateral-tripod": (0.7, 1.0, 2),
 }
-GRASPS = [*_PALM_GRASPS, *_PINCH_GRASPS]
+GRASPS = [*_PALM_GRASPS, *_PINCH_GRASPS, "press"]
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,21 @@ def _pinched(thing: Thing, rng: np.random.Generator) -> tuple[np.ndarray, np.nda
     return pose, placement, moved(pad, np.array([0, -2 * (_FINGER_RADIUS_M + thickness), 0.004]))
 
 
+def _pressing(thing: Thing, rng: np.random.Generator) -> Grasp:
+    """The index finger's tip meets the top face, and the others curl clear of it."""
+    pose = _fingers(rng.uniform(0.3, 1.1), rng.uniform(0.7, 1.5), 0)
+    pose[0] = rng.uniform([-0.5, -0.1, 0, 0], [0.1, 0.3, 0.5, 0.5])
+    pose[1, 1:] = rng.uniform([0.3, 0.2, 0.1], [0.7, 0.6, 0.3])
+    tip = hand_rig().digit_frames(1, pose[1])[3, :3, 3]
+    width, thickness, depth = thing.grip_half_size
+    centre = rng.uniform(-0.6, 0.6) * width, -thickness - _FINGER_RADIUS_M / 2, rng.uniform(-0.7, 0.2) * depth
+    return Grasp(pose, 0.6 * pose, transform(tip, euler("x", rng.uniform(0, 0.6))) @ transform(centre))
+
+
 def close_on(thing: Thing, rng: np.random.Generator) -> Grasp:
     """Place the object in the hand, then give each digit the pose that touches it without entering it."""
+    if thing.grasp == "press":
+        return _pressing(thing, rng)
     wraps = thing.grasp in _PALM_GRASPS
     pose, placement, thumb_goal = (_against_palm if wraps else _pinched)(thing, rng)
     finger_count = 4 if wraps else _PINCH_GRASPS[thing.grasp][2]

@@ -132,11 +132,21 @@ def _lump(cm: Draw) -> list[Part]:
     ]
 
 
+def _keypad(cm: Draw) -> list[Part]:
+    width, depth = cm(3, 16), cm(4, 10)
+    keys = [
+        Part("box", (0.2 * width, 0.002, 0.2 * depth), (x * width, 0.008, z * depth))
+        for x in (-0.6, 0, 0.6)
+        for z in (-0.4, 0.4)
+    ]
+    return [Part("box", (width, 0.008, depth)), *keys]
+
+
 def _solid(shape: str, *ranges_cm: tuple[float, float]) -> Callable[[Draw], list[Part]]:
     return lambda cm: [Part(shape, [cm(*limits) for limits in ranges_cm])]
 
 
-_PINCHES = ["thumb-index-finger", "thumb-2-finger", "tripod"]
+_PINCHES = ["thumb-index-finger", "thumb-2-finger", "tripod", "lateral-tripod"]
 _FLAT_GRIPS = ["parallel-extension", "thumb-4-finger", "lateral-pinch"]
 _HANDLE_GRIPS = ["medium-wrap", "light-tool"]
 KINDS: dict[str, tuple[Callable[[Draw], list[Part]], list[str]]] = {
@@ -159,6 +169,7 @@ KINDS: dict[str, tuple[Callable[[Draw], list[Part]], list[str]]] = {
     "bowl": (_round("bowl", (1.8, 3), (5, 8)), ["thumb-4-finger"]),
     "lid": (_round("cylinder", (0.6, 2.5), (2.5, 4.5)), ["precision-disk"]),
     "cloth": (_lump, ["power-sphere", "thumb-4-finger"]),
+    "keypad": (_keypad, ["press"]),
 }
 
 

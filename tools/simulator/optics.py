@@ -31,9 +31,11 @@ class Optics:
 
     def capture(self, picture: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lens = _lens_map((picture.shape[1], picture.shape[0]), self.fisheye)
+        return self.exposed(cv2.remap(picture, *lens, cv2.INTER_LINEAR)), cv2.remap(labels, *lens, cv2.INTER_NEAREST)
+
+    def exposed(self, picture: np.ndarray) -> np.ndarray:
         exposure = np.clip(115 / (np.mean(cv2.mean(picture)[:3]) + 1), 0.5, 3) ** 0.6
-        picture = cv2.transform(cv2.remap(picture, *lens, cv2.INTER_LINEAR), np.diag(self.gain_bgr * exposure))
-        return cv2.GaussianBlur(picture, (3, 3), self.blur_px), cv2.remap(labels, *lens, cv2.INTER_NEAREST)
+        return cv2.GaussianBlur(cv2.transform(picture, np.diag(self.gain_bgr * exposure)), (3, 3), self.blur_px)
 
     def with_noise(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         grain = self.noise * rng.standard_normal((*picture.shape[:2], 1), np.float32)

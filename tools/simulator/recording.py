@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from tqdm import trange
 
@@ -13,8 +12,9 @@ from tools.simulator.materials import Palette
 from tools.simulator.renderer import Renderer
 from tools.simulator.scene import Mount, Scene
 from wearcam.recording.labels import Label, write_labels
+from wearcam.recording.masks import MASKS, write_mask
 
-_PUBLIC_MASK = np.array([0, 1, 2, 1, 2, 0, 0, 0], np.uint8)  # a bare forearm counts as its hand
+PUBLIC_MASK = np.array([0, 1, 2, 1, 2, 0, 0, 0], np.uint8)  # a bare forearm counts as its hand
 SIMULATED_NOTICE = "Simulated by wearcam's simulator. No camera or person was involved."
 
 
@@ -49,7 +49,7 @@ def write_recording(
         for arm in scene.arms.values():
             arm.mount = Mount()
     sizes_px = {"left": wrist_size_px, "right": wrist_size_px, "head": head_size_px}
-    (folder / "masks" if masks else folder).mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.callback(renderer.close)
         streams = {}
@@ -63,9 +63,13 @@ def write_recording(
                 video, stream = streams[view]
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(scene.optics.with_noise(picture, rng), "bgr24")))
                 if masks and view == "head":
-                    cv2.imwrite(str(folder / "masks" / f"{index:06}.png"), _PUBLIC_MASK[labels])
+                    write_mask(folder / MASKS, index / fps, PUBLIC_MASK[labels])
         for video, stream in streams.values():
             video.mux(stream.encode())
+    write_truth(folder, scene, seed, seconds)
+
+
+def write_truth(folder: Path, scene: Scene, seed: int, seconds: float) -> None:
     (folder / "SIMULATED.txt").write_text(
         f"{SIMULATED_NOTICE}\nSeed {seed}. The hand mesh is from WebXR Input Profiles (MIT, Amazon).\n"
     )

@@ -11,6 +11,7 @@ from tools.simulator.materials import TEXTURE_PX, Material
 
 _SHADOW_PX = 256
 _SHADOW_REACH_M = 0.55
+_NEAR_M, _FAR_M = 0.008, 12.0
 _SHADERS = Path(__file__).with_name("shaders")
 
 
@@ -24,6 +25,8 @@ class Drawable:
     # For a skinned mesh: (n, 3) rest positions and (n, 3) crease, nail and palm weights.
     skin: np.ndarray | None = None
     forearm_material: Material | None = None
+    heat_c: tuple[float, float, float] = (0, 0, 0)  # its own, a forearm's, and how much colder fingertips are
+    warm_spot: tuple[float, float, float, float] = (0, 0, 0, 0)  # where a hand was, and the kelvins that it left
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Camera:
 
     @property
     def projection(self) -> np.ndarray:
-        near_m, far_m = 0.008, 12.0
+        near_m, far_m = _NEAR_M, _FAR_M
         width, height = self.size_px
         # y is negated so that rows are read back from the top.
         matrix = np.diag([1 / self.half_view_tan, -width / height / self.half_view_tan, 0, 0])
@@ -142,11 +145,22 @@ class Renderer:
                 forearm_colour=(item.forearm_material or material).colour,
                 finish=(material.texture_share, material.repeats_per_m, material.gloss, material.opacity),
                 label=item.label,
+                heat=item.heat_c,
+                warm_spot=item.warm_spot,
                 skinned=item.skin is not None,
             )
             self._draw(item, self._shading)
-        picture, labels = (
-            np.frombuffer(target.read(components=4, attachment=layer), np.uint8).reshape(size[1], size[0], 4)
-            for layer in (0, 1)
-        )
-        return np.ascontiguousarray(picture[..., :3]), labels[..., 0].copy()
+        return np.ascontiguousarray(self._layer(size, 0)[..., :3]), self._layer(size, 1)[..., 0].copy()
+
+    def _layer(self, size_px: tuple[int, int], index: int) -> np.ndarray:
+        pixels = self._targets[size_px].read(components=4, attachment=index)
+        return np.frombuffer(pixels, np.uint8).reshape(*size_px[::-1], 4)
+
+    def temperatures_c(self, size_px: tuple[int, int]) -> np.ndarray:
+        """Of the last picture of this size."""
+        return self._layer(size_px, 1)[..., 1:3] @ np.array([1, 1 / 255], np.float32)
+
+    def depths_m(self, size_px: tuple[int, int]) -> np.ndarray:
+        """Of the last picture of this size."""
+        stored = np.frombuffer(self._targets[size_px].read(components=1, attachment=-1, dtype="f4"), "f4")
+        return (_FAR_M * _NEAR_M / (_FAR_M - stored.astype(float) * (_FAR_M - _NEAR_M))).reshape(size_px[::-1])

@@ -33,10 +33,10 @@ class Mount:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Mount":
-        x, y, z = rng.uniform([-0.025, -0.085, 0.0], [0.02, -0.035, 0.07])
+        x, y, z = rng.uniform([-0.025, -0.085, 0.0], [0.02, -0.03, 0.075])
         fisheye = rng.random() < 0.08
         view = rng.uniform(2, 3) if fisheye else rng.uniform(0.75, 1.6)
-        return cls((x, y, z), rng.normal(-0.08, 0.17), rng.normal(0, 0.15), rng.normal(0, 0.2), view, fisheye)
+        return cls((x, y, z), rng.normal(-0.1, 0.17), rng.normal(0, 0.15), rng.normal(0, 0.2), view, fisheye)
 
     @property
     def pose(self) -> np.ndarray:
@@ -147,58 +147,59 @@ class Scene:
         opposite = transform(
             (rng.uniform(-0.1, 0.4), rng.uniform(0.6, 0.85), 0), euler("z", np.pi + rng.normal(0, 0.4))
         )
-        self._strangers = [arm(Outfit.random(rng, palette), opposite, PROP_LABEL)] if rng.random() < 0.12 else []
+        self._strangers = [arm(Outfit.random(rng, palette), opposite, PROP_LABEL)] if rng.random() < 0.2 else []
         table_half = (rng.uniform(0.45, 1), rng.uniform(0.35, 0.6), 0.015)
         table = transform((0, table_half[1] - rng.uniform(0.2, 0.38), -0.015)) @ scaling(table_half)
-        self._table = Drawable(
+        self.table = Drawable(
             primitive("box"), table, palette.surface(rng, rng.uniform(0.5, 2), 0.35), casts_shadow=False
         )
         room = transform((0, 0.3, 0.6), euler("z", rng.uniform(0, 6))) @ scaling((1.8, 1.8, 1.4))
-        self._room = Drawable(
+        self.room = Drawable(
             primitive("box"), room, palette.surface(rng, rng.uniform(0.25, 0.7), 0.12), casts_shadow=False
         )
-        self._clutter = []
+        self.clutter = []
         for _ in range(rng.integers(0, 6)):
             thing = random_thing(rng)
             pose = transform(
                 rng.uniform([-0.5, 0.3, 0], [0.5, 0.55, 0]), euler("yz", rng.choice([0, np.pi / 2]), rng.uniform(0, 6))
             )
             pose[2, 3] = -thing.lowest_m(pose)
-            self._clutter += _placed(thing, _dressed(rng, palette, thing), pose)
+            self.clutter += _placed(thing, _dressed(rng, palette, thing), pose)
         direction = unit(rng.normal([0, 0, 1], [0.6, 0.6, 0.15]))
-        self._light = Light(direction, rng.uniform(0.2, 0.9), rng.uniform(0.35, 0.85), rng.uniform(0.5, 2.5))
+        self.light = Light(direction, rng.uniform(0.2, 0.9), rng.uniform(0.35, 0.85), rng.uniform(0.5, 2.5))
         self.head_position_m = rng.uniform([-0.08, -0.48, 0.3], [0.08, -0.28, 0.58])
         self.head_gaze_m = rng.normal([0, 0.08, 0.08], [0.07, 0.1, 0.04])
         self.head_half_view_tan = rng.uniform(0.7, 1.7)
         self._sway_phases = rng.uniform(0, 6, 3)
         self.optics = Optics.random(rng)
 
-    def render(
-        self, renderer: Renderer, t_s: float, sizes_px: dict[str, tuple[int, int]]
-    ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """The picture and pixel labels of each view named in `sizes_px`."""
+    def head_pose(self, t_s: float) -> np.ndarray:
         sway = np.sin(t_s * np.array([0.9, 0.7, 0.5]) + self._sway_phases) * 0.04
-        views = {
-            "head": (
-                look_at(self.head_position_m, self.head_gaze_m + sway, (sway[0] * 3, 0, 1)),
-                self.head_half_view_tan,
-            )
-        }
-        items = []
+        return look_at(self.head_position_m, self.head_gaze_m + sway, (sway[0] * 3, 0, 1))
+
+    def at(self, t_s: float) -> tuple[list[Drawable], dict[str, tuple[np.ndarray, float]]]:
+        """All but the table and the room, and each camera's pose and half view."""
+        items, views = [], {"head": (self.head_pose(t_s), self.head_half_view_tan)}
         for hand, arm in self.arms.items():
             drawn, camera_pose = arm.at(t_s)
             items += drawn
             views[hand] = camera_pose, arm.mount.half_view_tan
-        items += self._clutter + [item for stranger in self._strangers for item in stranger.at(t_s)[0]]
-        renderer.illuminate(items, self._light)
+        return items + self.clutter + [item for stranger in self._strangers for item in stranger.at(t_s)[0]], views
+
+    def render(
+        self, renderer: Renderer, t_s: float, sizes_px: dict[str, tuple[int, int]]
+    ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The picture and pixel labels of each view named in `sizes_px`."""
+        items, views = self.at(t_s)
+        renderer.illuminate(items, self.light)
         rendered = {}
         fisheyes = [hand for hand, arm in self.arms.items() if arm.mount.fisheye]
         for view, size_px in sizes_px.items():
             pose, half_view_tan = views[view]
             # A real wrist rests on its camera; here the table gives way instead.
-            table = replace(self._table, matrix=transform((0, 0, min(pose[2, 3] - 0.025, 0))) @ self._table.matrix)
+            table = replace(self.table, matrix=transform((0, 0, min(pose[2, 3] - 0.025, 0))) @ self.table.matrix)
             optics = replace(self.optics, fisheye=view in fisheyes)
             rendered[view] = optics.capture(
-                *renderer.render([*items, table, self._room], Camera(pose, half_view_tan, size_px))
+                *renderer.render([*items, table, self.room], Camera(pose, half_view_tan, size_px))
             )
         return rendered

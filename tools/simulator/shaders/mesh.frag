@@ -5,6 +5,8 @@ uniform mat4 to_light;
 uniform vec3 eye, light_direction, colour, forearm_colour;
 uniform vec3 light;   // strength, ambient, softness of shadows
 uniform vec4 finish;  // texture share, repeats per metre, gloss, opacity
+uniform vec3 heat;    // degrees Celsius: its own, a forearm's, and how much colder fingertips are
+uniform vec4 warm_spot;
 uniform int label;
 uniform bool skinned;
 in vec3 world, world_normal, local, marks;
@@ -38,5 +40,8 @@ void main() {
     float ambient = light.y * (0.75 + 0.25 * n.z + 0.15 * n.x) * (1.0 - 0.35 * rim);
     float glint = finish.z * (lit * pow(max(dot(n, normalize(view + light_direction)), 0.0), 8.0 + 60.0 * finish.z) + 0.3 * rim);
     picture = vec4(albedo * (direct + ambient) + glint, min(finish.w + 0.7 * rim + glint, 1.0));
-    labels = vec4(float(label + (forearm && label <= 2 ? 2 : 0)) / 255.0, 0, 0, 1);
+    float celsius = forearm ? heat.y : heat.x - heat.z * smoothstep(0.06, 0.16, -local.z);
+    celsius += 1.5 * (texel.g - 0.5) + (skinned ? -1.5 * rim : 0.6 * n.z);
+    celsius += warm_spot.w * smoothstep(0.09, 0.03, distance(world, warm_spot.xyz));
+    labels = vec4(float(label + (forearm && label <= 2 ? 2 : 0)) / 255.0, floor(celsius) / 255.0, fract(celsius), 1);
 }
