@@ -1,33 +1,44 @@
 """Footage through the pipeline as fast as it goes."""
 
+import logging
 import sys
 from collections.abc import Iterator, Mapping
 
 from tqdm import tqdm
 
-from wearcam.bus.messages import Message
+from wearcam.bus.messages import Event, Message
 from wearcam.capture.cameras import Cameras
 from wearcam.capture.source import LiveSource, Source
 from wearcam.errors import WearcamError
+from wearcam.naming import Namer
 from wearcam.perception.model import Model
 from wearcam.pipeline import CoreSettings, Pipeline
 from wearcam.vocabulary import NS_PER_S, Slot
 
 REPLAY_RUN_ID = "replay"  # fixed, so that two replays print the same bytes
+log = logging.getLogger(__name__)
 
 
 class Replay:
     """Iterating gives each tick's messages. With a `title` it shows a bar where a terminal is watching."""
 
     def __init__(
-        self, model: Model, sources: Mapping[Slot, Source], settings: CoreSettings, title: str | None = None
+        self,
+        model: Model,
+        sources: Mapping[Slot, Source],
+        settings: CoreSettings,
+        title: str | None = None,
+        namer: Namer | None = None,
     ) -> None:
         for source in sources.values():
             if isinstance(source, LiveSource):
                 raise WearcamError(f"{source.name} is live and cannot be replayed; use wearcam run")
         self.cameras = Cameras(sources, settings.max_rate_hz, "unpaced")
-        self.pipeline = Pipeline(model, self.cameras.roles, REPLAY_RUN_ID, settings)
+        self.pipeline = Pipeline(model, sources, REPLAY_RUN_ID, settings, self.cameras.calibration, namer)
         self._title = title
+
+    def events(self) -> Iterator[Event]:
+        return (message for messages in self for message in messages if isinstance(message, Event))
 
     def __iter__(self) -> Iterator[list[Message]]:
         total_s = self.cameras.duration_ns / NS_PER_S or None
@@ -42,5 +53,7 @@ class Replay:
             for tick in self.cameras:
                 bar.update(min(tick.t_ns / NS_PER_S, total_s or sys.maxsize) - bar.n)
                 yield self.pipeline.step(tick)
+        for warning in self.pipeline.warnings if self._title else ():
+            log.warning("%s: %s", self._title, warning)
         self.pipeline.perception = None
         yield self.pipeline.finish()

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from wearcam.vocabulary import Role
+from wearcam.calibration import Lens
+from wearcam.vocabulary import Slot
 
-MAX_SIDE_PX = 8192
 Encoding = Literal["jpeg", "png", "h264", "h265", "imu", "calibration", "info"]
 
 
@@ -16,13 +16,16 @@ Encoding = Literal["jpeg", "png", "h264", "h265", "imu", "calibration", "info"]
 class Frame:
     """`decode(min_side_px)` gives the upright BGR picture, or None if its data is corrupt.
 
-    The picture is halved for as long as its shorter side stays at least `min_side_px`.
+    The picture is halved for as long as its shorter side stays at least `min_side_px`. Thermal and depth
+    pictures have one channel, and always come whole.
     """
 
     capture_ns: int
     period_ns: int
     decode: Callable[[int], np.ndarray | None]
     dropped_before: int = 0  # frames that the device or its driver lost since the last one
+    serial: str | None = None  # of a thermal camera
+    lens: Lens | None = None  # of a depth camera that knows its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Tick:
     t_ns: int  # capture time, from the first frame
     unix_ns: int
     period_ns: int
-    views: dict[Role, View]
+    views: dict[Slot, View]
 
 
 def reduction(width: int, height: int, min_side_px: int) -> int:

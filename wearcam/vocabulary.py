@@ -13,5 +13,8 @@ Provider = Literal["auto", "tensorrt", "cuda", "cpu"]
 
 HANDS: tuple[Hand, ...] = ("left", "right")
 ROLES: tuple[Role, ...] = ("left", "right", "head")
-SLOTS: tuple[Slot, ...] = (*ROLES, "thermal", "depth")
+MEASURING: tuple[Slot, ...] = ("thermal", "depth")  # their pictures are counts and millimetres, not colours
+SLOTS: tuple[Slot, ...] = (*ROLES, *MEASURING)
+MODALITIES: tuple[Slot, ...] = ("head", *MEASURING)
+MAX_SIDE_PX = 8192
 NS_PER_S = 1_000_000_000

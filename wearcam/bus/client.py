@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import zmq
@@ -24,7 +25,7 @@ class Subscription:
     silent, each hand that was not unknown gets a `lost` event, so none stays active for ever.
     """
 
-    def __init__(self, endpoint: str | None = None) -> None:
+    def __init__(self, endpoint: str | None = None, key: Path | str | None = None) -> None:
         self._follows_default = endpoint is None
         self.endpoint = endpoint or find_endpoint()
         check_reachable(self.endpoint)
@@ -32,6 +33,10 @@ class Subscription:
         self._socket.set(zmq.LINGER, 0)
         self._socket.subscribe("event.")
         self._socket.subscribe(Snapshot.topic)
+        if key:
+            from wearcam.bus.keys import use_key
+
+            use_key(self._socket, Path(key))
         try:
             self._socket.connect(self.endpoint)
         except zmq.ZMQError:
@@ -129,6 +134,9 @@ class Subscription:
             self.endpoint = found
 
 
-def subscribe(endpoint: str | None = None) -> Subscription:
-    """Follow the daemon at `endpoint`, by default this user's or else the service. It may start later."""
-    return Subscription(endpoint)
+def subscribe(endpoint: str | None = None, key: Path | str | None = None) -> Subscription:
+    """Follow the daemon at `endpoint`, by default this user's or else the service. It may start later.
+
+    A daemon on another computer needs the `key` file that `wearcam keys` wrote.
+    """
+    return Subscription(endpoint, key)

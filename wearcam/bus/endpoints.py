@@ -58,7 +58,7 @@ def check_bindable(endpoint: str) -> None:
             is_local = False
         if not is_local or not port.isdecimal() or not 0 < int(port) < 65536:
             raise WearcamError(
-                f"endpoint {endpoint}: messages are not encrypted, so TCP stays on loopback; write tcp://127.0.0.1:PORT"
+                f"endpoint {endpoint}: it is not encrypted, so TCP stays on loopback; write tcp://127.0.0.1:PORT, or use bus.remote with wearcam keys"
             )
     elif not endpoint.startswith(_IPC) or endpoint.removeprefix(_IPC)[:1] in ("", "@", "*"):
         raise WearcamError(f"endpoint {endpoint}: write ipc://PATH or tcp://127.0.0.1:PORT")

@@ -88,6 +88,14 @@ class Health:
     latency_ms: float | None
     max_latency_ms: float | None
     recording: RecordingHealth | None
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class HandPlace:
+    box: list[float]
+    area: float
+    position_m: list[float] | None
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,7 @@ class Mask:
     run_id: str
     t_s: float
     png: bytes
-    boxes: dict[Hand, list[float] | None]
+    hands: dict[Hand, HandPlace | None]
 
 
 @dataclass(frozen=True)
@@ -116,6 +124,9 @@ TOPICS: dict[str, type[Message]] = {
     Mask.topic: Mask,
     Preview.topic: Preview,
 }
+
+
+_SENT_EVENT_FIELDS = [field.name for field in fields(Event) if field.name != "missed"]
 
 
 def _sent_fields(part: object) -> dict[str, Any]:
@@ -141,6 +152,4 @@ def unpack(payload: bytes) -> dict[str, Any]:
 
 def event_from(content: dict[str, Any], missed: int = 0) -> Event:
     """Leaves out fields that a later release may add."""
-    known: dict[str, Any] = {field.name: content.get(field.name) for field in fields(Event)}
-    known["missed"] = missed
-    return Event(**known)
+    return Event(*map(content.get, _SENT_EVENT_FIELDS), missed=missed)  # type: ignore[arg-type, misc]

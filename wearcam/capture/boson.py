@@ -2,12 +2,13 @@
 
 import importlib
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from wearcam.capture import system
-from wearcam.capture.pixels import json_packet, lossless_packet
+from wearcam.capture.pixels import Decoder, compressed_packet, json_packet
 from wearcam.capture.settings import CameraSettings
 from wearcam.capture.source import LiveSource
 from wearcam.capture.v4l2 import VideoNode
@@ -72,19 +73,21 @@ class Boson(LiveSource):
             self.mode = mode = node.set_mode(self.choose_mode(node.modes([_COUNTS_FORMAT], self.settings.fps)))
             if mode.pixel_format != _COUNTS_FORMAT:
                 raise OSError(f"the driver chose the format {mode.pixel_format}, not 16-bit counts")
-            previous, changed_ns = None, 0
+            previous, changed_ns, decoder = None, 0, Decoder(self.settings, as_counts=True)
             for got in node.capture(mode.fps):
                 counts, capture_ns = sensor_counts(got.data, mode.width, mode.height), got.capture_ns - self.latency_ns
                 if counts is None:
                     continue
+                decode = partial(decoder.from_array, counts)
+                frame = Frame(capture_ns, got.period_ns, decode, got.dropped_before, str(about["serial"]))
                 if previous is None:
                     yield json_packet(capture_ns, "info", "/info", about)
                 if previous is None or not np.array_equal(counts, previous):
                     previous, changed_ns = counts, capture_ns
-                    yield lossless_packet(capture_ns, counts)
+                    yield compressed_packet(frame, counts.nbytes, is_lossless=True)
                 elif capture_ns - changed_ns > _MAX_SHUTTER_NS:
                     if control.get_ffc_state() not in (self._serial_side.FFC_IMMINENT, self._serial_side.FFC_RUNNING):
                         raise OSError("the picture is frozen, and the shutter is not the cause")
                     changed_ns = capture_ns
                 # While the shutter is closed the last picture repeats: the camera is alive, with nothing new to store.
-                yield Frame(capture_ns, got.period_ns, lambda _: None, got.dropped_before)
+                yield frame

@@ -9,23 +9,23 @@ from wearcam.capture.feed import Feed, Pace
 from wearcam.capture.pairing import Lane, Pairer
 from wearcam.capture.source import Footage, LiveSource, Source
 from wearcam.ticks import Frame, Packet, Tick, View
-from wearcam.vocabulary import NS_PER_S, ROLES, Slot
+from wearcam.vocabulary import NS_PER_S, Slot
 
 Tap = Callable[[Slot, Packet], None]
 _FOOTAGE_PATIENCE_NS = NS_PER_S // 2
-_READ_AHEAD = 6  # frames, when unpaced
+_READ_AHEAD, _REFILL_AT = 12, 2  # frames, when unpaced: in batches, since each wake-up costs as much as a frame
 _FIRST_FRAME_WAIT_NS = NS_PER_S
 _JOIN_TIMEOUT_S = 0.7
 
 
 class Cameras:
-    """Use in a `with` block. Only one thread may ask for ticks, which hold the colour cameras."""
+    """Use in a `with` block. Only one thread may ask for ticks."""
 
     def __init__(self, sources: Mapping[Slot, Source], max_rate_hz: float, pace: Pace) -> None:
         self.sources, self.pace = sources, pace
         self.feeds = {slot: Feed(slot, source, self) for slot, source in sources.items()}
-        self.roles = [role for role in ROLES if role in sources]
-        self.pairer = Pairer({role: Lane(self._patience_ns(sources[role])) for role in self.roles}, max_rate_hz)
+        self.pairer = Pairer({slot: Lane(self._patience_ns(source)) for slot, source in sources.items()}, max_rate_hz)
+        self.calibration = sources["thermal"].calibration if "thermal" in sources else None
         self.paused = False
         self.stopping = threading.Event()
         self.start_ns = 0
@@ -34,12 +34,14 @@ class Cameras:
         self.is_live = len(footage) < len(sources)
         self._footage_unix_ns = min((source.unix_ns for source in footage), default=0)
         self._changed = threading.Condition()
+        self._blocked: set[Lane] = set()
+        self._is_awaited = False
         self._tap: Tap | None = None
         self._descriptions: dict[tuple[Slot, str | None], Packet] = {}
 
     def _patience_ns(self, source: Source) -> float:
         if isinstance(source, LiveSource):
-            return source.latency_ns
+            return source.latency_ns + max(source.delay_ns, 0)
         return math.inf if self.pace == "unpaced" else _FOOTAGE_PATIENCE_NS
 
     def __enter__(self) -> "Cameras":
@@ -74,7 +76,7 @@ class Cameras:
     @property
     def ended(self) -> bool:
         with self._changed:
-            return all(self.feeds[role].has_ended for role in self.roles) and self.pairer.next_frame_ns() is None
+            return all(feed.has_ended for feed in self.feeds.values()) and self.pairer.next_frame_ns() is None
 
     def __iter__(self) -> Iterator[Tick]:
         while not self.ended:
@@ -92,7 +94,9 @@ class Cameras:
                     return self._tick(t_ns, now_ns)
                 if now_ns >= give_up_ns:
                     break
+                self._is_awaited = True
                 self._changed.wait((min(due_ns, give_up_ns) - now_ns) / NS_PER_S)
+                self._is_awaited = False
         return None
 
     def _plan(self, now_ns: int) -> tuple[int | None, float]:
@@ -110,13 +114,13 @@ class Cameras:
 
     def _tick(self, t_ns: int, now_ns: int) -> Tick:
         views = self.pairer.take(t_ns)
-        if self.pace == "unpaced":
+        if self.pace == "unpaced" and any(self._needs_more(lane) for lane in self._blocked):
             self._changed.notify_all()
         unix_ns = self._footage_unix_ns + t_ns if self.pace == "unpaced" else time.time_ns() - (now_ns - t_ns)
-        for role, view in views.items():
+        for slot, view in views.items():
             # A camera that has said why it failed needs no half second of doubt.
-            if not view.frame and self.feeds[role].error and isinstance(self.sources[role], LiveSource):
-                views[role] = View("lost")
+            if not view.frame and self.feeds[slot].error and isinstance(self.sources[slot], LiveSource):
+                views[slot] = View("lost")
         shown = dict.fromkeys(views, View("paused")) if self.paused else views
         return Tick(t_ns - self.origin_ns, unix_ns, self.pairer.period_ns, shown)
 
@@ -126,19 +130,21 @@ class Cameras:
                 self._descriptions[slot, item.stream] = item
             if (tap := self._tap) and not self.paused:
                 tap(slot, item)
-        elif slot in ROLES:
+        else:
             with self._changed:
-                if self.pace == "unpaced":
-                    self._changed.wait_for(lambda: self._has_room(self.pairer.lanes[slot]) or self.stopping.is_set())
+                if self.pace == "unpaced" and len((lane := self.pairer.lanes[slot]).queued) >= _READ_AHEAD:
+                    self._blocked.add(lane)
+                    self._changed.wait_for(lambda: self._needs_more(lane) or self.stopping.is_set())
+                    self._blocked.discard(lane)
                 self.pairer.add(slot, item)
-                self._changed.notify_all()
+                if self._is_awaited:
+                    self._changed.notify_all()
 
     def expect(self, slot: Slot, next_ns: float) -> None:
-        if slot in ROLES:
-            with self._changed:
-                self.pairer.lanes[slot].next_ns = next_ns
-                self._changed.notify_all()
+        with self._changed:
+            self.pairer.lanes[slot].next_ns = next_ns
+            self._changed.notify_all()
 
-    def _has_room(self, lane: Lane) -> bool:
+    def _needs_more(self, lane: Lane) -> bool:
         next_ns = self.pairer.next_tick_ns()
-        return len(lane.queued) < _READ_AHEAD or next_ns is None or lane.complete_until_ns(0) < next_ns
+        return len(lane.queued) <= _REFILL_AT or next_ns is None or lane.complete_until_ns(0) < next_ns

@@ -7,7 +7,7 @@ import av
 from av.bitstream import BitStreamFilterContext
 from av.container import InputContainer
 
-from wearcam.capture.pixels import Decoder, check_size, jpeg_packet
+from wearcam.capture.pixels import Decoder, check_size, compressed_packet
 from wearcam.ticks import Encoding, Frame, Packet
 from wearcam.vocabulary import NS_PER_S
 
@@ -54,17 +54,17 @@ def pictures(
     packets: Iterable[av.Packet], stream: av.VideoStream, decoder: Decoder, timing: Timing
 ) -> Iterator[Frame | Packet]:
     codec = stream.codec_context
-    if codec.name == "mjpeg":  # each stands alone, so one that no tick uses is never decoded
+    if codec.name == "mjpeg" and not decoder.as_counts:  # each stands alone, so one that no tick uses is never decoded
         for encoded, stamp_ns in ((bytes(packet), _stamp_ns(packet, stream)) for packet in packets if packet.size):
             capture_ns, period_ns = timing(stamp_ns)
             yield decoder.packet(capture_ns, "jpeg", encoded)
             yield Frame(capture_ns, period_ns, partial(decoder.from_image, encoded))
-    elif codec.name in _STORABLE and not codec.has_b_frames and has_stamps(stream):
+    elif codec.name in _STORABLE and not codec.has_b_frames and has_stamps(stream) and not decoder.as_counts:
         yield from _stored_as_they_came(packets, stream, decoder, timing)
     else:
         for picture in (picture for packet in packets for picture in decoded(codec, packet)):
             frame = Frame(*timing(_stamp_ns(picture, stream)), partial(decoder.from_video, picture))
-            yield jpeg_packet(frame, 2 * picture.width * picture.height)
+            yield compressed_packet(frame, 2 * picture.width * picture.height, decoder.as_counts)
             yield frame
 
 

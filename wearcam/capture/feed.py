@@ -55,6 +55,10 @@ class Feed(threading.Thread):
         if isinstance(item, Frame):
             self.frames, self.newest_ns = self.frames + 1, item.capture_ns
             self.device_drops += item.dropped_before
+            if delay_ns := self._source.delay_ns:
+                item = replace(item, capture_ns=item.capture_ns - delay_ns)
+                if item.capture_ns < self._receiver.start_ns:
+                    return
         self._receiver.deliver(self._slot, item)
 
     def _play(self, source: Footage) -> None:
@@ -63,10 +67,13 @@ class Feed(threading.Thread):
             end_ns = lap_ns + receiver.duration_ns  # files loop together, at the end of the longest
             with closing(source.read()) as items:
                 for item in items:
+                    if receiver.pace == "unpaced" and isinstance(item, Packet):
+                        continue  # a replay records nothing
                     due = replace(item, capture_ns=item.capture_ns + lap_ns + source.start_ns)
                     if receiver.pace != "unpaced" and (wait_s := (due.capture_ns - time.monotonic_ns()) / NS_PER_S) > 0:
                         if self.newest_ns is None or wait_s > 0.05:
-                            receiver.expect(self._slot, due.capture_ns)  # ticks need not wait out a gap
+                            # Ticks need not wait out a gap.
+                            receiver.expect(self._slot, due.capture_ns - source.delay_ns)
                         receiver.stopping.wait(wait_s)
                     if receiver.stopping.is_set():
                         return

@@ -15,7 +15,7 @@ from wearcam.capture.stream import Stream
 from wearcam.capture.uvc import UvcCamera
 from wearcam.capture.video_file import VideoFile
 from wearcam.errors import WearcamError, cause_of
-from wearcam.vocabulary import ROLES, Slot
+from wearcam.vocabulary import MEASURING, Slot
 
 LiveKind = Callable[[str, CameraSettings, Slot], LiveSource]
 LIVE_KINDS: dict[str, LiveKind] = {
@@ -34,8 +34,6 @@ def live_kind(text: str) -> LiveKind | None:
 def open_source(text: str, settings: CameraSettings, slot: Slot) -> Source:
     if kind := live_kind(text):
         return kind(text, settings, slot)
-    if slot not in ROLES:
-        raise WearcamError(f"{text}: the thermal camera is written boson: and the depth camera realsense:")
     path = Path(text)
     try:
         if path.is_char_device():
@@ -47,4 +45,8 @@ def open_source(text: str, settings: CameraSettings, slot: Slot) -> Source:
         videos = chapters(path)
     except OSError as error:
         raise WearcamError(f"{text}: {cause_of(error)}") from None
-    return VideoFile(videos, settings) if videos else ImageFolder(path, settings)
+    as_counts = slot in MEASURING
+    footage = VideoFile(videos, settings, as_counts) if videos else ImageFolder(path, settings, as_counts)
+    if slot == "depth" and footage.first_picture().itemsize != 2:
+        raise WearcamError(f"{text}: depth must be 16-bit millimetres; save it as 16-bit PNG, or as FFV1 video")
+    return footage

@@ -2,7 +2,7 @@
 
 A tick falls on the earliest frame that is about a period after the last tick, and each camera gives it
 the frame within half of its own period. That depends on capture times alone, so a live run that keeps
-up pairs the same frames as a replay.
+up pairs the same frames as a replay. Thermal and depth frames begin ticks only while no colour camera works.
 """
 
 import math
@@ -10,7 +10,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from wearcam.ticks import Frame, View
-from wearcam.vocabulary import NS_PER_S, Role
+from wearcam.vocabulary import NS_PER_S, ROLES, Slot
 
 _MAX_QUEUED = 48  # the oldest is dropped
 _USUAL_PERIOD_NS = NS_PER_S // 30  # until a camera has shown its own
@@ -20,7 +20,7 @@ _MAX_BACKLOG_NS = NS_PER_S // 4  # a hiccup shorter than this is worked off with
 _OVERLOAD_NS = NS_PER_S  # after a longer one, only the newest frames count for this long
 
 
-@dataclass
+@dataclass(eq=False)
 class Lane:
     """One camera's frames on their way into ticks."""
 
@@ -67,15 +67,17 @@ class Lane:
 
 
 class Pairer:
-    def __init__(self, lanes: dict[Role, Lane], max_rate_hz: float) -> None:
+    def __init__(self, lanes: dict[Slot, Lane], max_rate_hz: float) -> None:
         self.lanes = lanes
         self.first_ns: int | None = None
         self.period_ns = self._min_period_ns = round(NS_PER_S / max_rate_hz)
         self._last_ns: int | None = None
         self._overloaded_until_ns = -math.inf
+        self._colour = [lane for slot, lane in lanes.items() if slot in ROLES]
+        self._leading = self._colour or list(lanes.values())
 
-    def add(self, role: Role, frame: Frame) -> None:
-        lane = self.lanes[role]
+    def add(self, slot: Slot, frame: Frame) -> None:
+        lane = self.lanes[slot]
         is_late = self._last_ns is not None and frame.capture_ns <= self._last_ns - frame.period_ns / 2
         lane.drops += is_late
         if len(lane.queued) == _MAX_QUEUED:
@@ -87,7 +89,7 @@ class Pairer:
     def next_frame_ns(self) -> int | None:
         """The time of the first waiting frame that can begin a tick."""
         earliest_ns = -math.inf if self._last_ns is None else self._last_ns + 0.9 * self.period_ns
-        times_ns = (frame.capture_ns for lane in self.lanes.values() for frame in lane.queued)
+        times_ns = (frame.capture_ns for lane in self._leading for frame in lane.queued)
         return min((t_ns for t_ns in times_ns if t_ns >= earliest_ns), default=None)
 
     def next_tick_ns(self) -> int | None:
@@ -100,6 +102,9 @@ class Pairer:
     def complete_until_ns(self, now_ns: float) -> float:
         return min(lane.complete_until_ns(now_ns) for lane in self.lanes.values())
 
+    def is_overloaded(self, now_ns: int) -> bool:
+        return now_ns < self._overloaded_until_ns
+
     def catch_up(self, now_ns: int) -> None:
         """When ticks have piled up, skip to the newest."""
         next_ns, complete_ns = self.next_tick_ns(), min(self.complete_until_ns(now_ns), now_ns)
@@ -107,18 +112,22 @@ class Pairer:
             return
         if complete_ns - next_ns > _MAX_BACKLOG_NS + self.period_ns:
             self._overloaded_until_ns = now_ns + _OVERLOAD_NS
-        if now_ns < self._overloaded_until_ns and complete_ns - next_ns >= self.period_ns:
+        if self.is_overloaded(now_ns) and complete_ns - next_ns >= self.period_ns:
             self._overloaded_until_ns = now_ns + _OVERLOAD_NS
             self._last_ns = round(complete_ns - 1.9 * self.period_ns)
             for lane in self.lanes.values():
                 lane.drops += lane.take(self._last_ns)
 
-    def take(self, t_ns: int) -> dict[Role, View]:
+    def take(self, t_ns: int) -> dict[Slot, View]:
         self.first_ns = t_ns if self.first_ns is None else self.first_ns
         self._last_ns, views = t_ns, {}
-        for role, lane in self.lanes.items():
+        for slot, lane in self.lanes.items():
             lane.take(t_ns)
-            views[role] = lane.view(t_ns, self.first_ns)
-        periods_ns = [view.frame.period_ns for view in views.values() if view.frame]
+            views[slot] = lane.view(t_ns, self.first_ns)
+        has_colour = any(view.status == "ok" for slot, view in views.items() if slot in ROLES)
+        self._leading = self._colour if has_colour else list(self.lanes.values())
+        periods_ns = [
+            view.frame.period_ns for slot, view in views.items() if view.frame and self.lanes[slot] in self._leading
+        ]
         self.period_ns = max(min(periods_ns, default=0), self._min_period_ns)
         return views

@@ -12,7 +12,8 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from wearcam.capture.settings import CameraSettings
-from wearcam.ticks import MAX_SIDE_PX, Encoding, Frame, Packet, reduction
+from wearcam.ticks import Encoding, Frame, Packet, reduction
+from wearcam.vocabulary import MAX_SIDE_PX
 
 _REDUCED = {
     1: cv2.IMREAD_COLOR,
@@ -30,35 +31,29 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"{width}x{height} is over the limit of {MAX_SIDE_PX} pixels a side")
 
 
-def decode_image(encoded: bytes, min_side_px: int = MAX_SIDE_PX) -> np.ndarray:
-    """A BGR picture with its EXIF rotation applied. Raises `ValueError` with the cause."""
+def decode_image(encoded: bytes, min_side_px: int = MAX_SIDE_PX, as_counts: bool = False) -> np.ndarray:
+    """A BGR picture, or one channel at its own depth, with its EXIF rotation applied. Raises `ValueError` with the cause."""
     try:
         size = Image.open(io.BytesIO(encoded), formats=_IMAGE_FORMATS).size  # reads only the header
     except (OSError, Image.DecompressionBombError):
         raise ValueError("not a JPEG, PNG, BMP, TIFF or WebP picture of a usable size") from None
     check_size(*size)
-    image = cv2.imdecode(np.frombuffer(encoded, np.uint8), _REDUCED[reduction(*size, min_side_px)])
+    flags = cv2.IMREAD_ANYDEPTH if as_counts else _REDUCED[reduction(*size, min_side_px)]
+    image = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
     if image is None:
         raise ValueError("the picture is damaged or cut short")
     return image
 
 
-def jpeg_packet(frame: Frame, held_bytes: int) -> Packet:
+def compressed_packet(frame: Frame, held_bytes: int, is_lossless: bool = False) -> Packet:
     """For pictures that did not come in a form that can be stored."""
+    suffix, options = (".png", []) if is_lossless else (".jpg", [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
 
     def load() -> bytes:
-        image_bgr = frame.decode(MAX_SIDE_PX)
-        return (
-            b""
-            if image_bgr is None
-            else cv2.imencode(".jpg", image_bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
-        )
+        image = frame.decode(MAX_SIDE_PX)
+        return b"" if image is None else cv2.imencode(suffix, image, options)[1].tobytes()
 
-    return Packet(frame.capture_ns, "jpeg", load, held_bytes)
-
-
-def lossless_packet(capture_ns: int, counts: np.ndarray, stream: str | None = None) -> Packet:
-    return Packet(capture_ns, "png", lambda: cv2.imencode(".png", counts)[1].tobytes(), counts.nbytes, stream=stream)
+    return Packet(frame.capture_ns, "png" if is_lossless else "jpeg", load, held_bytes)
 
 
 def json_packet(capture_ns: int, encoding: Encoding, stream: str, content: dict[str, object]) -> Packet:
@@ -71,6 +66,7 @@ class Decoder:
 
     settings: CameraSettings
     flagged_deg: int = 0  # the clockwise rotation that the file itself asks for
+    as_counts: bool = False
 
     def __post_init__(self) -> None:
         # Setting a scaler up costs more than using it. The core and the recorder ask for different sizes.
@@ -78,11 +74,13 @@ class Decoder:
 
     def from_image(self, encoded: bytes, min_side_px: int) -> np.ndarray | None:
         try:
-            return self._upright(decode_image(encoded, min_side_px))
+            return self._upright(decode_image(encoded, min_side_px, self.as_counts))
         except ValueError:
             return None
 
     def from_video(self, frame: av.VideoFrame, min_side_px: int) -> np.ndarray:
+        if self.as_counts:
+            return self._upright(frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray"))
         factor = reduction(frame.width, frame.height, min_side_px)
         small = self._scalers[min_side_px].reformat(
             frame, frame.width // factor, frame.height // factor, "bgr24", interpolation="AREA", threads=1
@@ -91,7 +89,7 @@ class Decoder:
 
     def from_array(self, image_bgr: np.ndarray, min_side_px: int) -> np.ndarray:
         height, width = image_bgr.shape[:2]
-        for _ in range(reduction(width, height, min_side_px).bit_length() - 1):
+        for _ in range(0 if self.as_counts else reduction(width, height, min_side_px).bit_length() - 1):
             image_bgr = cv2.resize(image_bgr, (image_bgr.shape[1] // 2, image_bgr.shape[0] // 2))
         return self._upright(image_bgr)
 

@@ -1,23 +1,26 @@
 """A RealSense D435i, or one of its .bag or .db3 files played back: colour, aligned depth and IMU."""
 
+import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from queue import Empty, Full, Queue
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from wearcam.calibration import Lens
 from wearcam.capture.clock import DeviceClock
-from wearcam.capture.pixels import Decoder, jpeg_packet, json_packet, lossless_packet
+from wearcam.capture.pixels import Decoder, compressed_packet, json_packet
 from wearcam.capture.settings import CameraSettings
 from wearcam.capture.source import LiveSource, Mode
 from wearcam.errors import WearcamError, cause_of
 from wearcam.ticks import Frame, Packet
-from wearcam.vocabulary import NS_PER_S, ROLES, Slot
+from wearcam.vocabulary import MAX_SIDE_PX, NS_PER_S, ROLES, Slot
 
 USB_VENDOR = "8086"
 _BEST_DEPTH_WIDTH_PX = 848
@@ -82,12 +85,13 @@ class RealSense(LiveSource):
         self._rs, self._which = sdk(), text.partition(":")[2]
         self._is_file = self._which.lower().endswith((".bag", ".db3"))
         self._next_reset_s = 0.0
+        self.depth: RealSenseDepth | None = None
         if self._is_file and not Path(self._which).is_file():
             raise WearcamError(f"{self._which}: no such file; give a RealSense .bag or .db3 recording")
 
     @property
     def setup(self) -> object:
-        """Only recordings use depth and the IMU, so they are off otherwise, and the projector with them."""
+        """What nothing uses is off, and the projector with it."""
         return self.is_recorded and not self._is_file
 
     def _device(self) -> Any:
@@ -105,16 +109,16 @@ class RealSense(LiveSource):
             _mode(each) for each in _profiles(device, rs.stream.color) if each.format() == rs.format.bgr8
         )
         config.enable_stream(rs.stream.color, colour.width, colour.height, rs.format.bgr8, int(colour.fps))
-        if self.is_recorded:
+        if self.is_recorded or self.depth:
             depths = [_mode(each) for each in _profiles(device, rs.stream.depth)]
             depth = min(
                 depths,
                 key=lambda mode: (abs(mode.fps - colour.fps), abs(mode.width - _BEST_DEPTH_WIDTH_PX), -mode.height),
             )
             config.enable_stream(rs.stream.depth, depth.width, depth.height, rs.format.z16, int(depth.fps))
-            for stream in (rs.stream.gyro, rs.stream.accel):
-                if rates := [each.fps() for each in _profiles(device, stream)]:
-                    config.enable_stream(stream, rs.format.motion_xyz32f, min(rates, key=lambda rate: abs(rate - 200)))
+        for stream in (rs.stream.gyro, rs.stream.accel) if self.is_recorded else ():
+            if rates := [each.fps() for each in _profiles(device, stream)]:
+                config.enable_stream(stream, rs.format.motion_xyz32f, min(rates, key=lambda rate: abs(rate - 200)))
         return config
 
     def _configured(self) -> Any:
@@ -156,13 +160,32 @@ class RealSense(LiveSource):
         raise TimeoutError("it gives no pictures; check that its cable and port are USB 3")
 
 
+class RealSenseDepth(LiveSource):
+    """The depth of a RealSense that is the head camera, as a source of its own. That camera's thread feeds it."""
+
+    slots = ("depth",)
+
+    def __init__(self, camera: RealSense) -> None:
+        super().__init__(camera.name, CameraSettings(latency_ms=camera.settings.latency_ms), "depth")
+        self.waiting: Queue[Frame] = Queue(4)
+        camera.depth = self
+
+    def read(self) -> Generator[Frame | Packet]:
+        with suppress(Empty):
+            while True:
+                yield self.waiting.get(timeout=_STALL_TIMEOUT_S)
+        raise TimeoutError("the RealSense gives no depth")
+
+
 class _Session:
     """Turns what the SDK delivers into frames and packets."""
 
     def __init__(self, source: RealSense, rs: ModuleType, mode: Mode) -> None:
         self._source, self._rs = source, rs
         self._clock, self._decoder = DeviceClock(round(NS_PER_S / mode.fps)), Decoder(source.settings)
-        self._align = rs.align(rs.stream.color)
+        self._align, self._aligning = rs.align(rs.stream.color), threading.Lock()
+        self._lens: Lens | None = None
+        self._pixel_count = mode.width * mode.height
         self._numbers: dict[Any, int] = {}
         self._offset_ns: int | None = None  # from the device's stamps to capture time
 
@@ -189,21 +212,42 @@ class _Session:
         fresh = {part.profile.stream_type(): (part, step) for part in parts if (step := self._advance(part))}
         if rs.stream.color in fresh:
             yield from self._colour(*fresh[rs.stream.color])
-        if self._offset_ns is None or not self._source.is_recorded:
+        if self._offset_ns is None:
             return
         if rs.stream.depth in fresh and arrived.is_frameset() and arrived.as_frameset().get_color_frame():
-            depth = self._align.process(arrived.as_frameset()).get_depth_frame()
-            units_mm, counts = 1000 * depth.get_units(), np.array(depth.get_data())
-            if abs(units_mm - 1) > 1e-6:
-                counts = np.where(counts * units_mm > 65535, 0, np.rint(counts * units_mm)).astype(
-                    np.uint16
-                )  # 0 is no data
-            yield self._oriented(lossless_packet(self._stamped_ns(fresh[rs.stream.depth][0]), counts, "depth"))
+            yield from self._depth(arrived.as_frameset(), self._stamped_ns(fresh[rs.stream.depth][0]))
         for stream, name in ((rs.stream.gyro, "imu/gyro"), (rs.stream.accel, "imu/accel")):
-            if stream in fresh:
+            if stream in fresh and self._source.is_recorded:
                 motion = fresh[stream][0].as_motion_frame().get_motion_data()
                 yield json_packet(
                     self._stamped_ns(fresh[stream][0]), "imu", name, {"x": motion.x, "y": motion.y, "z": motion.z}
+                )
+
+    def _depth(self, frameset: Any, capture_ns: int) -> Iterator[Packet]:
+        """Aligning is dear, so it waits until a tick or the recorder asks."""
+
+        @cache
+        def aligned_mm() -> np.ndarray:
+            with self._aligning:
+                depth = self._align.process(frameset).get_depth_frame()
+                units_mm, counts = 1000 * depth.get_units(), np.array(depth.get_data())
+            if abs(units_mm - 1) > 1e-6:  # what does not fit becomes 0, which is no data
+                counts = np.where(counts * units_mm > 65535, 0, np.rint(counts * units_mm)).astype(np.uint16)
+            return counts
+
+        frameset.keep()  # takes it out of the SDK's pool
+        if self._source.is_recorded:
+            stored = compressed_packet(Frame(capture_ns, 0, lambda _: aligned_mm()), 6 * self._pixel_count, True)
+            yield replace(self._oriented(stored), stream="depth")
+        if depth := self._source.depth:
+            with suppress(Full):
+                depth.waiting.put_nowait(
+                    Frame(
+                        capture_ns,
+                        self._clock.period_ns,
+                        lambda _: self._decoder.from_array(aligned_mm(), MAX_SIDE_PX),
+                        lens=self._lens,
+                    )
                 )
 
     def _stamped_ns(self, frame: Any) -> int:
@@ -219,8 +263,12 @@ class _Session:
         if colour.profile.format() == self._rs.format.rgb8:  # in files made by other programs
             image = np.ascontiguousarray(image[..., ::-1])
         if is_first:
-            yield json_packet(capture_ns, "calibration", "/calibration", _calibration(colour.profile))
+            fields = _calibration(colour.profile)
+            self._lens = Lens.of_foxglove(fields).turned(self._decoder.rotate_deg, self._source.settings.mirror)
+            yield json_packet(capture_ns, "calibration", "/calibration", fields)
         # Stored as the sensor gave it, so that the calibration and the depth fit it.
-        stored = jpeg_packet(Frame(capture_ns, 0, lambda _: image), image.nbytes)
+        stored = compressed_packet(Frame(capture_ns, 0, lambda _: image), image.nbytes)
         yield replace(self._oriented(stored), stream="depth/colour" if self._source.slot == "depth" else None)
-        yield Frame(capture_ns, self._clock.period_ns, partial(self._decoder.from_array, image), step - 1)
+        # Beside another head camera it is only recorded, as its depth fits no picture that the core sees.
+        decode = (lambda _: None) if self._source.slot == "depth" else partial(self._decoder.from_array, image)
+        yield Frame(capture_ns, self._clock.period_ns, decode, step - 1)

@@ -22,8 +22,8 @@ class Seeker:
 
     def frame(self, t_s: float) -> Frame | None:
         """The frame that is showing at this time of the recording, if any."""
-        t_ns = round(t_s * NS_PER_S) - self._source.start_ns
-        if t_ns < 0:
+        t_ns = round(t_s * NS_PER_S)
+        if t_ns < self._source.start_ns:
             return None
         with self._lock:
             recent = self._recent
@@ -32,7 +32,7 @@ class Seeker:
                 or not recent[0].capture_ns - recent[0].period_ns <= t_ns <= recent[-1].capture_ns + _MAX_READ_ON_NS
             ):
                 recent.clear()
-                self._frames = (item for item in self._source.read(t_ns) if isinstance(item, Frame))
+                self._frames = self._source.frames(t_ns)
             while (not recent or recent[-1].capture_ns + recent[-1].period_ns // 2 < t_ns) and (
                 frame := next(self._frames, None)
             ):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from wearcam.ticks import MAX_SIDE_PX
+from wearcam.vocabulary import MAX_SIDE_PX
 
 
 class Settings(BaseModel):

@@ -1,13 +1,17 @@
 """What every kind of source provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from wearcam.calibration import Calibration
 from wearcam.capture.settings import CameraSettings
 from wearcam.errors import WearcamError
 from wearcam.ticks import Frame, Packet
-from wearcam.vocabulary import ROLES, Slot
+from wearcam.vocabulary import MAX_SIDE_PX, ROLES, Slot
 
 _RECORDING_HEIGHT_PX = 720
 _HEAD_HEIGHT_PX, _WRIST_HEIGHT_PX = 360, 240
@@ -18,6 +22,12 @@ class Source(ABC):
     """A constructor raises `WearcamError` for what can never work; `read` raises for what may pass."""
 
     name: str  # safe to show: it holds no password
+    calibration: Calibration | None = None  # a thermal camera's
+
+    @property
+    def delay_ns(self) -> int:
+        """Taken off the times of frames. Packets keep theirs, so that a recording can be calibrated anew."""
+        return round(1e6 * self.calibration.thermal_delay_ms) if self.calibration else 0
 
     @abstractmethod
     def read(self) -> Generator[Frame | Packet]:
@@ -35,6 +45,20 @@ class Footage(Source):
     @abstractmethod
     def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
         """Begins at `from_ns`, or at the keyframe before it."""
+
+    def frames(self, from_ns: int = 0) -> Iterator[Frame]:
+        """With times that count from the start of the whole recording."""
+        shift_ns = self.start_ns - self.delay_ns
+        with closing(self.read(max(from_ns - shift_ns, 0))) as items:
+            yield from (
+                replace(item, capture_ns=item.capture_ns + shift_ns) for item in items if isinstance(item, Frame)
+            )
+
+    def first_picture(self, min_side_px: int = MAX_SIDE_PX) -> np.ndarray:
+        first = next(self.frames(), None)
+        if first is None or (picture := first.decode(min_side_px)) is None:
+            raise WearcamError(f"{self.name}: its first picture cannot be decoded; copy the recording again")
+        return picture
 
 
 @dataclass(frozen=True)

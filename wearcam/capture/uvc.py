@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from wearcam.capture import system
-from wearcam.capture.pixels import Decoder, jpeg_packet
+from wearcam.capture.pixels import Decoder, compressed_packet
 from wearcam.capture.settings import CameraSettings
 from wearcam.capture.source import LiveSource, Mode
 from wearcam.capture.v4l2 import VideoNode
@@ -76,6 +76,8 @@ class UvcCamera(LiveSource):
                     got.capture_ns - self.latency_ns, got.period_ns, partial(decode, got.data), got.dropped_before
                 )
                 yield (
-                    decoder.packet(frame.capture_ns, "jpeg", got.data) if is_jpeg else jpeg_packet(frame, len(got.data))
+                    decoder.packet(frame.capture_ns, "jpeg", got.data)
+                    if is_jpeg
+                    else compressed_packet(frame, len(got.data))
                 )
                 yield frame

@@ -17,10 +17,14 @@ from wearcam.errors import WearcamError, cause_of
 from wearcam.ticks import Frame, Packet
 from wearcam.vocabulary import NS_PER_S
 
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,mjpeg,mpjpeg,jpeg_pipe,png_pipe,h264,hevc,flv,asf,ogg,nut,yuv4mpegpipe,gif,mxf,ivf"
+
 
 def _open(path: Path) -> InputContainer:
-    # A playlist posing as a video must not reach the network.
-    return av.open(str(path.absolute()), container_options={"protocol_whitelist": "file"})
+    # A playlist posing as a video must reach neither the network nor another file.
+    return av.open(
+        str(path.absolute()), container_options={"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
+    )
 
 
 def timecode_ns(timecode: str | None, fps: Fraction) -> int | None:
@@ -60,8 +64,8 @@ class _Playhead:
 
 
 class VideoFile(Footage):
-    def __init__(self, chapters: list[Path], settings: CameraSettings) -> None:
-        self.name, self._chapters, self._settings = str(chapters[0]), chapters, settings
+    def __init__(self, chapters: list[Path], settings: CameraSettings, as_counts: bool) -> None:
+        self.name, self._chapters, self._settings, self._as_counts = str(chapters[0]), chapters, settings, as_counts
         self._spans_ns: dict[Path, tuple[int, int]] = {}  # each chapter's first stamp and length
         for path in reversed(chapters):  # so that the first has the last word
             try:
@@ -90,7 +94,7 @@ class VideoFile(Footage):
             self.timecode_ns = timecode_ns(tag, Fraction(NS_PER_S, self._period_ns).limit_denominator(1001))
 
     def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
-        playhead, decoder = _Playhead(self._period_ns), Decoder(self._settings, self._flagged_deg)
+        playhead, decoder = _Playhead(self._period_ns), Decoder(self._settings, self._flagged_deg, self._as_counts)
         end_ns = 0
         for path in self._chapters:
             first_stamp_ns, length_ns = self._spans_ns[path]

@@ -4,17 +4,19 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import platformdirs
 from pydantic import Field, ValidationError
 
 from wearcam.bus.endpoints import SERVICE_ENDPOINT
+from wearcam.bus.messages import Mask, Preview
 from wearcam.capture.kinds import live_kind
 from wearcam.capture.sd_card import Sync
 from wearcam.capture.settings import CameraSettings, Settings
 from wearcam.daemon.buttons import ButtonSettings
 from wearcam.errors import WearcamError, cause_of, first_problem
+from wearcam.perception.words import DEFAULT_MIN_CONFIDENCE
 from wearcam.pipeline import DEFAULT_MAX_LAG_S, CoreSettings
 from wearcam.recording.space import MB, Limits
 from wearcam.vocabulary import SLOTS, Provider, Slot
@@ -53,8 +55,24 @@ class RecordingConfig(Settings):
 class BusConfig(Settings):
     endpoint: str | None = None
     group_access: bool = False
-    masks: bool = False
-    previews: bool = False
+    remote: str | None = Field(default=None, pattern=r"^tcp://.+:\d+$")
+    masks: bool | None = None
+    previews: bool | None = None
+
+    def withheld(self, address: str) -> list[str]:
+        """Unless told otherwise, pictures go only to ipc sockets, whose users could as well record."""
+        choices = {Mask.topic: self.masks, Preview.topic: self.previews}
+        return [
+            topic
+            for topic, choice in choices.items()
+            if not (address.startswith("ipc://") if choice is None else choice)
+        ]
+
+
+class NamesConfig(Settings):
+    words: list[Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,100}$")]] = Field(default=[], max_length=500)
+    min_confidence: float = Field(default=DEFAULT_MIN_CONFIDENCE, ge=0, le=1)
+    model: str | None = None
 
 
 class Config(Settings):
@@ -63,6 +81,9 @@ class Config(Settings):
     max_rate_hz: float = Field(default=30, ge=2, le=120)
     max_lag_s: float = Field(default=DEFAULT_MAX_LAG_S, ge=0.1, le=60)
     align: bool = True
+    rest: bool = True
+    fusion: bool = True
+    calibration: str | None = None
     state_dir: str = Field(default_factory=lambda: platformdirs.user_state_dir("wearcam"))
     sync: Sync = "start"
     participant: str | None = Field(default=None, max_length=200)
@@ -73,10 +94,19 @@ class Config(Settings):
     recording: RecordingConfig = RecordingConfig()
     cameras: CamerasConfig = CamerasConfig()
     bus: BusConfig = BusConfig()
+    names: NamesConfig = NamesConfig()
+
+    @property
+    def keys_dir(self) -> Path:
+        return Path(self.state_dir, "keys")
+
+    @property
+    def names_dir(self) -> Path:
+        return Path(self.names.model or Path(self.state_dir, "names"))
 
     @property
     def core(self) -> CoreSettings:
-        return CoreSettings(self.max_rate_hz, self.max_lag_s, self.align)
+        return CoreSettings(self.max_rate_hz, self.max_lag_s, self.align, self.fusion, self.rest)
 
     def with_endpoint(self, endpoint: str | None) -> "Config":
         return self.model_copy(update={"bus": self.bus.model_copy(update={"endpoint": endpoint})})
@@ -133,8 +163,9 @@ def load_config(path: Path | None) -> Config:
         raise WearcamError(f"{path}: not valid TOML: {error}") from None
     except ValidationError as error:
         raise WearcamError(f"{path}: {first_problem(error)}") from None
-    for key in ("model", "state_dir"):
+    for key in ("model", "state_dir", "calibration"):
         _anchor(table, key, path.absolute().parent)
+    _anchor(table.get("names", {}), "model", path.absolute().parent)
     for camera in table.get("cameras", {}).values():
         _anchor(camera, "source", path.absolute().parent)
     return Config.model_validate(table)

@@ -10,7 +10,7 @@ from wearcam.daemon.controls import Controls
 from wearcam.pipeline import Pipeline
 from wearcam.vocabulary import NS_PER_S, ROLES, CameraStatus, Slot
 
-_LOST_AFTER_S = 1.0  # for thermal and depth, which no tick watches
+_LOST_AFTER_S = 1.0  # for thermal and depth, which may pause for a shutter
 
 
 class HealthMeter:
@@ -44,15 +44,19 @@ class HealthMeter:
 
     def _camera(self, slot: Slot, now_ns: int) -> CameraHealth:
         cameras, perception = self._cameras, self._pipeline.perception
-        feed, source, drops = cameras.feeds[slot], cameras.sources[slot], 0
+        feed, source, drops = cameras.feeds[slot], cameras.sources[slot], cameras.pairer.lanes[slot].drops
         age_s = None if feed.newest_ns is None else round((now_ns - feed.newest_ns) / NS_PER_S, 3)
         status: CameraStatus = (
             "paused" if cameras.paused else "lost" if age_s is None or age_s > _LOST_AFTER_S else "ok"
         )
         if slot in ROLES and perception and age_s is not None:
-            status, drops = perception.cameras[slot], cameras.pairer.lanes[slot].drops
+            status = perception.cameras[slot]
         mode = str(source.mode) if isinstance(source, LiveSource) and source.mode else None
         return CameraHealth(status, self._rates_hz[slot], drops + feed.device_drops, age_s, mode, feed.error)
+
+    @property
+    def _slowness(self) -> str:
+        return f"this computer keeps up with only {self._tick_rate_hz:g} ticks a second; close other programs, or lower max_rate_hz"
 
     def report(self, now_ns: int) -> Health:
         latencies_ms, pause = self._last_latencies_ms, self._controls.pause
@@ -67,4 +71,5 @@ class HealthMeter:
             latency_ms=statistics.median(latencies_ms) if latencies_ms else None,
             max_latency_ms=max(latencies_ms, default=None),
             recording=self._controls.recording.health(),
+            warnings=self._pipeline.warnings + [self._slowness] * self._cameras.pairer.is_overloaded(now_ns),
         )

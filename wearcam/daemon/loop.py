@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,9 @@ from wearcam.daemon.controls import Controls
 from wearcam.daemon.health import HealthMeter
 from wearcam.daemon.notify import Notifier
 from wearcam.daemon.pictures import PicturePublisher
-from wearcam.daemon.requests import parse_request
+from wearcam.daemon.requests import LoadModel, parse_request
 from wearcam.daemon.sounds import Speaker
-from wearcam.daemon.wiring import load_model
+from wearcam.daemon.wiring import load_model, load_namer
 from wearcam.pipeline import Pipeline
 from wearcam.recording.event_log import EventLog
 from wearcam.recording.space import check_new_recording
@@ -55,11 +55,16 @@ class Daemon:
         self._notifier = Notifier()
         with ExitStack() as stack:
             # Bound before the model loads, so that waiting subscribers are connected by the first event.
-            self._bus = stack.enter_context(BusServer(self.endpoint, run_id, config.bus.group_access))
-            self._pictures = PicturePublisher(self._bus, config.bus)
-            self._pipeline = Pipeline(
-                load_model(config, remembered=self._cameras.is_live), self._cameras.roles, run_id, config.core
+            bus = config.bus
+            self._bus = stack.enter_context(
+                BusServer(self.endpoint, run_id, bus.group_access, bus.withheld(self.endpoint))
             )
+            if bus.remote:
+                self._bus.open_remote(bus.remote, config.keys_dir, bus.withheld(bus.remote))
+            self._pictures = PicturePublisher(self._bus)
+            with self._notifier.building():
+                model, namer = load_model(config, remembered=self._cameras.is_live), load_namer(config, waits=False)
+            self._pipeline = Pipeline(model, sources, run_id, config.core, self._cameras.calibration, namer)
             self._speaker = stack.enter_context(closing(Speaker(config.sound_device if config.sounds else None)))
             self._controls = Controls(config, self._cameras, self._pipeline, self._speaker)
             self._meter = HealthMeter(self._cameras, self._pipeline, self._controls, time.monotonic_ns())
@@ -121,7 +126,9 @@ class Daemon:
                     )
 
     def _answer(self, content: dict[str, Any]) -> dict[str, Any]:
-        self._controls.carry_out(parse_request(content))
+        request = parse_request(content)
+        with self._notifier.building() if isinstance(request, LoadModel) else nullcontext():
+            self._controls.carry_out(request)
         return {
             "health": self._meter.report(time.monotonic_ns()),
             "state": self._snapshot,

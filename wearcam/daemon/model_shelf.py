@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from wearcam.errors import WearcamError
+from wearcam.files import write_whole
 from wearcam.perception.model import Model
 from wearcam.vocabulary import Provider
 
@@ -37,10 +38,7 @@ class ModelShelf:
         """Going back to an earlier model forgets the later ones' turns, and keeps their folders."""
         names = self._names()
         kept = names[1 : names.index(name) + 1] if name in names else [*names[1:], name]
-        self._history.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._history.with_suffix(f".{os.getpid()}")
-        draft.write_text("".join(f"{each}\n" for each in kept))
-        draft.replace(self._history)
+        write_whole(self._history, "".join(f"{each}\n" for each in kept).encode())
 
     def load_current(self, provider: Provider) -> Model:
         """A taught model that has been deleted or damaged must not keep the service down."""

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from wearcam.errors import cause_of
-from wearcam.recording.segment_writer import sync_folder
+from wearcam.files import sync_folder
 
 log = logging.getLogger(__name__)
 

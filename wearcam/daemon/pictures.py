@@ -1,61 +1,54 @@
 """The `mask` and `preview` messages."""
 
+from dataclasses import astuple
+
 import cv2
 import numpy as np
 
-from wearcam.bus.messages import Mask, Preview, Snapshot
+from wearcam.bus.messages import HandPlace, Mask, Preview, Snapshot
 from wearcam.bus.server import BusServer
-from wearcam.daemon.config import BusConfig
+from wearcam.perception.hand_finder import FoundHands
 from wearcam.perception.perceiver import Perception
-from wearcam.perception.pictures import resized
-from wearcam.perception.segmentation import hand_mask
+from wearcam.perception.pictures import jpeg, resized
 from wearcam.vocabulary import HANDS
 
 _LONGER_SIDE_PX = 320
-_PREVIEW_PERIOD_S = 0.09
+_PREVIEW_PERIOD_S, _PREVIEW_QUALITY = 0.09, 75
 
 
-def _small_size_px(image: np.ndarray) -> tuple[int, int]:
-    height, width = image.shape[:2]
+def _small_size_px(width: int, height: int) -> tuple[int, int]:
     scale = min(_LONGER_SIDE_PX / max(width, height), 1)
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
-def _mask_message(perception: Perception, hand_logits: np.ndarray, now: Snapshot) -> Mask:
-    mask = hand_mask(hand_logits, _small_size_px(perception.pictures["head"]))
-    boxes = {
-        hand: [region.centre_x, region.centre_y, region.width, region.height] if region else None
-        for hand, region in zip(HANDS, perception.regions, strict=True)
-    }
-    return Mask(now.run_id, now.t_s, cv2.imencode(".png", mask)[1].tobytes(), boxes)
+def _mask_message(found: FoundHands, now: Snapshot) -> Mask:
+    mask, places = found.hand_map.mask(_small_size_px(*found.size_px)), {}
+    for side, (hand, region) in enumerate(zip(HANDS, found.hand_map.regions, strict=True)):
+        area = round(np.count_nonzero(mask == side + 1) / mask.size, 5)
+        places[hand] = HandPlace(list(astuple(region)), area, found.position_m(side)) if region else None
+    return Mask(now.run_id, now.t_s, cv2.imencode(".png", mask)[1].tobytes(), places)
 
 
 def _preview_message(perception: Perception, now: Snapshot) -> Preview:
-    jpegs = {
-        role: cv2.imencode(".jpg", resized(picture, _small_size_px(picture)), [cv2.IMWRITE_JPEG_QUALITY, 75])[
-            1
-        ].tobytes()
-        for role, picture in perception.pictures.items()
-    }
-    return Preview(now.run_id, now.t_s, jpegs)
+    smaller = {role: resized(each, _small_size_px(*each.shape[1::-1])) for role, each in perception.pictures.items()}
+    return Preview(now.run_id, now.t_s, {role: jpeg(picture, _PREVIEW_QUALITY) for role, picture in smaller.items()})
 
 
 class PicturePublisher:
-    """Pictures leave the daemon only where the config allows it, and cost nothing while no one subscribes."""
+    """Pictures cost nothing while no one subscribes."""
 
-    def __init__(self, bus: BusServer, enabled: BusConfig) -> None:
-        self._bus, self._enabled = bus, enabled
+    def __init__(self, bus: BusServer) -> None:
+        self._bus = bus
         self._next_preview_s = 0.0
 
     def publish(self, perception: Perception, now: Snapshot) -> None:
-        bus, enabled = self._bus, self._enabled
-        if enabled.masks and perception.new_hand_logits is not None and bus.is_wanted(Mask.topic):
-            bus.publish(_mask_message(perception, perception.new_hand_logits, now))
-        if (
-            enabled.previews
-            and perception.pictures
-            and now.t_s >= self._next_preview_s
-            and bus.is_wanted(Preview.topic)
-        ):
+        bus = self._bus
+        if perception.found and perception.is_found_anew and bus.is_wanted(Mask.topic):
+            bus.publish(_mask_message(perception.found, now))
+        # On the ticks that segment, if there are such, so that picture and mask match.
+        is_in_step = (
+            perception.is_found_anew or now.t_s >= self._next_preview_s + _PREVIEW_PERIOD_S or not perception.found
+        )
+        if perception.pictures and now.t_s >= self._next_preview_s and is_in_step and bus.is_wanted(Preview.topic):
             self._next_preview_s = now.t_s + _PREVIEW_PERIOD_S
             bus.publish(_preview_message(perception, now))

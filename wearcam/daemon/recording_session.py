@@ -33,6 +33,8 @@ class RecordingSession:
         config = self._config.model_dump(exclude={"cameras": {str(slot): {"source"} for slot in SLOTS}})
         names = {slot: source.name for slot, source in self._cameras.sources.items()}
         about = about | clock_facts() | {"config": config, "cameras": names}
+        if calibration := self._cameras.calibration:
+            about["calibration"] = calibration.model_dump()
         self._recorder = Recorder(folder, about, self._config.recording.limits, self._config.bus.group_access)
         self.is_on, self._seconds, self._lease_end_s = True, seconds or math.inf, math.inf
         self._give_up_s = time.monotonic() + self._seconds + _CAMERA_START_S

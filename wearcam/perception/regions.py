@@ -46,11 +46,3 @@ def crop_region(image_bgr: np.ndarray, region: Region, size_px: int, margin: flo
     scale = size_px / side_px
     shift_x, shift_y = size_px / 2 - scale * region.centre_x * width, size_px / 2 - scale * region.centre_y * height
     return cv2.warpAffine(image_bgr, np.array([[scale, 0, shift_x], [0, scale, shift_y]]), (size_px, size_px))
-
-
-def hand_regions(logits: np.ndarray) -> list[Region | None]:
-    """The left and right regions, from the segmentation net's (4, height, width) output."""
-    background, left, right, hand_not_forearm = logits
-    hand = (np.logaddexp(left, right) > background) & (hand_not_forearm > 0)
-    is_left = left > right
-    return [find_region(hand & is_left), find_region(hand & ~is_left)]

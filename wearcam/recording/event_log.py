@@ -1,7 +1,9 @@
 """The event log: a small file of JSON lines for each run of the daemon, with no pictures."""
 
+import itertools
 import json
 import logging
+import operator
 import os
 import queue
 import threading
@@ -9,14 +11,21 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+from typing_extensions import NotRequired, TypedDict
 
 from wearcam.bus.messages import Event, as_map, event_from
-from wearcam.errors import WearcamError, cause_of
+from wearcam.errors import WearcamError, cause_of, first_problem
+from wearcam.files import read_at_most
 from wearcam.recording.host import clock_facts
+from wearcam.vocabulary import Hand, Kind, State
 
 FORMAT_VERSION = 1
 HEARTBEAT_S = 10.0
+_MAX_LOG_MB = 512
+_Seconds = Annotated[float, Field(ge=0, le=366 * 86_400)]
 _MAX_QUEUED_LINES = 10_000  # beyond it the newest are dropped, which the events' `seq` shows
 log = logging.getLogger(__name__)
 
@@ -84,20 +93,46 @@ class LoggedRun:
         return self.heartbeats[-1]["t_s"] if self.heartbeats else 0.0
 
 
+class _Heartbeat(TypedDict):
+    t_s: _Seconds
+    unix_ns: Annotated[int, Field(ge=0, le=1 << 63)]
+    utc_offset_s: Annotated[float, Field(ge=-86_400, le=86_400)]
+    clock_synchronised: bool
+
+
+class _Change(TypedDict):
+    t_s: _Seconds
+    hand: Hand
+    kind: Kind
+    state: State
+    grasp_id: int | None
+    object: NotRequired[str | None]
+    gesture: NotRequired[str | None]
+
+
+class _Run(TypedDict):
+    run_id: str
+    participant: str | None
+    heartbeats: list[_Heartbeat]
+    events: list[_Change]
+
+
 def read_event_log(path: Path) -> LoggedRun:
     """One run's file. A line that a power cut left unfinished is skipped."""
-    lines = []
-    for text in path.read_bytes().splitlines():
-        with suppress(ValueError):
-            lines.append(json.loads(text))
-    if not lines or not isinstance(lines[0], dict) or lines[0].get("type") != "start":
-        raise WearcamError(f"{path}: not a wearcam event log")
-    if lines[0]["format"] != FORMAT_VERSION:
-        raise WearcamError(f"{path} has event log format {lines[0]['format']}, not {FORMAT_VERSION}; upgrade wearcam")
-    run = LoggedRun(lines[0])
-    for line in lines[1:]:
-        if line["type"] == "event":
-            run.events.append(event_from(line))
-        elif line["type"] == "heartbeat":
-            run.heartbeats.append(run.heartbeats[-1] | line if run.heartbeats else line)
-    return run
+    try:
+        lines = []
+        for text in read_at_most(path, _MAX_LOG_MB).splitlines():
+            with suppress(ValueError, RecursionError):
+                lines += [line] if isinstance(line := json.loads(text), dict) else []
+        if not lines or lines[0].get("type") != "start":
+            raise ValueError("not a wearcam event log")
+        if (version := lines[0].get("format")) != FORMAT_VERSION:
+            raise ValueError(f"it has event log format {version}, not {FORMAT_VERSION}; upgrade wearcam")
+        events, beats = ([line for line in lines if line.get("type") == kind] for kind in ("event", "heartbeat"))
+        heartbeats = list(itertools.accumulate(beats, operator.or_))
+        TypeAdapter(_Run).validate_python(lines[0] | {"heartbeats": heartbeats, "events": events}, strict=True)
+    except ValidationError as error:
+        raise WearcamError(f"{path} is damaged: {first_problem(error)}") from None
+    except (OSError, ValueError) as error:
+        raise WearcamError(f"{path}: {cause_of(error)}") from None
+    return LoggedRun(lines[0], list(map(event_from, events)), heartbeats)

@@ -1,9 +1,10 @@
-"""A plain-folder recording: `left.*`, `right.*` and `head.*`, which start together."""
+"""A plain-folder recording: `left.*`, `right.*`, `head.*`, `thermal.*` and `depth.*`, which start together."""
 
 from pathlib import Path
 
 from wearcam.errors import WearcamError, cause_of
-from wearcam.vocabulary import ROLES, Role
+from wearcam.recording.format import segments
+from wearcam.vocabulary import SLOTS, Slot
 
 _VIDEO_SUFFIXES = (
     *(".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"),
@@ -22,28 +23,38 @@ def _entries(folder: Path) -> list[Path]:
         raise WearcamError(f"{folder}: {cause_of(error)}; give a folder that holds left.*, right.* or head.*") from None
 
 
-def camera_files(folder: Path) -> dict[Role, Path]:
+def _is_camera(entry: Path, slot: Slot) -> bool:
+    if entry.is_dir():
+        return entry.name.lower() == slot
+    return entry.stem.lower() == slot and entry.suffix.lower() in _VIDEO_SUFFIXES
+
+
+def camera_files(folder: Path) -> dict[Slot, Path]:
     entries, found = _entries(folder), {}
-    for role in ROLES:
-        matches = [
-            entry
-            for entry in entries
-            if (
-                entry.name.lower() == role
-                if entry.is_dir()
-                else entry.stem.lower() == role and entry.suffix.lower() in _VIDEO_SUFFIXES
-            )
-        ]
+    for slot in SLOTS:
+        matches = [entry for entry in entries if _is_camera(entry, slot)]
         if len(matches) > 1:
             raise WearcamError(
-                f"{folder}: both {matches[0].name} and {matches[1].name} could be the {role} camera; move one away"
+                f"{folder}: both {matches[0].name} and {matches[1].name} could be the {slot} camera; move one away"
             )
         if matches:
-            found[role] = matches[0]
+            found[slot] = matches[0]
     if not found:
         raise WearcamError(f"{folder}: no video here is named left, right or head; rename them so, as in head.mp4")
     return found
 
 
+def is_footage(path: Path) -> bool:
+    """A video or a recording of either kind, as against a picture or a folder of them."""
+    if not path.is_dir():
+        return path.suffix.lower() in _VIDEO_SUFFIXES
+    return bool(segments(path)) or any(_is_camera(entry, slot) for entry in _entries(path) for slot in SLOTS)
+
+
+def entry_named(folder: Path, name: str) -> Path:
+    """In any letter case, if it exists."""
+    return next((entry for entry in _entries(folder) if entry.name.lower() == name), folder / name)
+
+
 def labels_file(folder: Path) -> Path:
-    return next((entry for entry in _entries(folder) if entry.name.lower() == "labels.csv"), folder / "labels.csv")
+    return entry_named(folder, "labels.csv")

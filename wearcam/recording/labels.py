@@ -4,9 +4,7 @@ import csv
 import io
 import itertools
 import math
-import os
 import re
-import shutil
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
@@ -16,14 +14,13 @@ from typing import cast
 import numpy as np
 
 from wearcam.errors import WearcamError
+from wearcam.files import csv_text, keep_earlier, unguarded, write_whole
 from wearcam.vocabulary import HANDS, Hand
 
 COLUMNS = ("hand", "start_s", "end_s", "state", "gesture", "object")
 MAX_LABEL_BYTES = 32 << 20
 _REQUIRED = COLUMNS[:4]
 _HEADER_SEARCH_LINES = 50
-# A spreadsheet would run a name that begins like a formula, so it is written after an apostrophe.
-_FORMULA, _GUARD = re.compile(r"^(?='*[=+\-@])"), re.compile(r"^'(?='*[=+\-@])")
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ def _label(row: dict[str, str]) -> Label:
         raise ValueError(f"state is {row['state']!r}; write free or active, or leave it empty")
     if end_s <= start_s:
         raise ValueError(f"end_s ({end_s}) must be later than start_s ({start_s})")
-    gesture, thing = (_GUARD.sub("", row.get(column, ""), 1) or None for column in ("gesture", "object"))
+    gesture, thing = (unguarded(row.get(column, "")) or None for column in ("gesture", "object"))
     if re.search(r"[\x00-\x1f\x7f-\x9f]", f"{gesture}{thing}"):
         raise ValueError("a name holds a line break or another control character; remove it")
     if state == "free" and (gesture or thing):
@@ -119,22 +116,14 @@ def read_labels(path: Path, end_s: float | None = None) -> list[Label]:
 
 
 def labels_text(labels: Iterable[Label]) -> str:
-    rows = [[_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in astuple(label)] for label in labels]
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([COLUMNS, *rows])
-    return text.getvalue()
+    return csv_text([COLUMNS, *map(astuple, labels)])
 
 
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
     """In one step. A file that holds more than these columns, such as the user's notes, is first kept beside it."""
     if path.exists() and path.read_text("utf-8-sig") != labels_text(read_labels(path)):
-        copies = (path.with_name(f"labels-before-{number}.csv") for number in itertools.count(1))
-        shutil.copy2(path, next(copy for copy in copies if not copy.exists()))
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with draft.open("w", newline="", encoding="utf-8") as file:
-        file.write(labels_text(labels))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+        keep_earlier(path)
+    write_whole(path, labels_text(labels).encode())
 
 
 def names_at(labels: list[Label], hand: Hand, times_s: np.ndarray, task: str) -> np.ndarray:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import av
-import cv2
 import numpy as np
 from google.protobuf.json_format import MessageToDict
 
@@ -22,8 +21,8 @@ from wearcam.recording.episodes import Episode, Episodes
 from wearcam.recording.format import EVENTS, FORMAT_VERSION, MARKS, PROTOBUF_TYPES, SEGMENT_NS, VIDEO_CODECS, segments
 from wearcam.recording.segment_reader import Segment
 from wearcam.recording.segment_writer import Stream
-from wearcam.ticks import MAX_SIDE_PX, Frame
-from wearcam.vocabulary import NS_PER_S
+from wearcam.ticks import Frame
+from wearcam.vocabulary import MAX_SIDE_PX, MEASURING, NS_PER_S
 
 _MAX_KEYFRAME_GAP_NS = 2 * NS_PER_S
 _PERIOD_FRAMES = 9
@@ -106,14 +105,14 @@ class Recording:
                 log.warning("%s is damaged; the rest of that minute of %s is left out", segment.path, name)
 
     def frames(self, name: str, from_ns: int = 0) -> Iterator[Frame]:
-        """A colour camera's frames, decoded on demand where the encoding allows."""
+        """A camera's frames, decoded on demand where the encoding allows."""
         stream, codec, decoder, recent_ns = None, None, Decoder(CameraSettings()), list[int]()
         first = next(self.stored(name, from_ns), None) if from_ns else None
         lead_in_ns = _MAX_KEYFRAME_GAP_NS if first and first.stream.encoding in VIDEO_CODECS else 0
         for stored in self.stored(name, max(from_ns - lead_in_ns, 0)):
             if stored.stream != stream:
                 stream, codec = stored.stream, _video_codec(stored.stream.encoding)
-                decoder = Decoder(CameraSettings(mirror=stream.mirror), stream.rotate_deg)
+                decoder = Decoder(CameraSettings(mirror=stream.mirror), stream.rotate_deg, name in MEASURING)
             recent_ns = [*recent_ns[-_PERIOD_FRAMES:], stored.t_ns]
             period_ns = int(np.median(np.diff(recent_ns))) if len(recent_ns) > 3 else NS_PER_S // 30
             decodes: list[Callable[[int], np.ndarray | None]]
@@ -128,16 +127,9 @@ class Recording:
 
     def pictures(self, name: str, start_s: float = 0) -> Iterator[tuple[float, np.ndarray]]:
         """Times and upright pictures: BGR for colour, and uint16 for `thermal` (counts) and `depth` (millimetres)."""
-        from_ns = round(start_s * NS_PER_S)
-        if name in ("thermal", "depth"):
-            for stored in self.stored(name, from_ns):
-                counts = np.asarray(cv2.imdecode(np.frombuffer(stored.content, np.uint8), cv2.IMREAD_UNCHANGED))
-                upright = Decoder(CameraSettings(mirror=stored.stream.mirror), stored.stream.rotate_deg)
-                yield stored.t_ns / NS_PER_S, upright.from_array(counts, MAX_SIDE_PX)
-        else:
-            for frame in self.frames(name, from_ns):
-                if (image_bgr := frame.decode(MAX_SIDE_PX)) is not None:
-                    yield frame.capture_ns / NS_PER_S, image_bgr
+        for frame in self.frames(name, round(start_s * NS_PER_S)):
+            if (image := frame.decode(MAX_SIDE_PX)) is not None:
+                yield frame.capture_ns / NS_PER_S, image
 
     def values(self, name: str) -> Iterator[tuple[float, dict[str, Any]]]:
         """Times and fields of a stream that is no picture, such as `imu/gyro` or `head/calibration`."""

@@ -13,12 +13,13 @@ from typing import Any
 
 from wearcam.bus.messages import Event, RecordingHealth, as_map
 from wearcam.errors import WearcamError, cause_of
+from wearcam.files import sync_folder
 from wearcam.recording.episodes import Episodes, MarkKind
 from wearcam.recording.format import EVENTS, FORMAT_VERSION, MARKS, SEGMENT_NS, VIDEO_CODECS, segment_name
-from wearcam.recording.segment_writer import SegmentWriter, Stream, sync_folder
+from wearcam.recording.segment_writer import SegmentWriter, Stream
 from wearcam.recording.space import Allowance, Limits, check_new_recording
 from wearcam.ticks import Packet
-from wearcam.vocabulary import NS_PER_S, ROLES, Slot
+from wearcam.vocabulary import NS_PER_S, ROLES, SLOTS, Slot
 
 _SYNC_PERIOD_S = 0.3
 _MAX_QUEUED_BYTES = 96 << 20  # beyond it the newest pictures are dropped
@@ -41,6 +42,7 @@ class Recorder:
         self.folder, self._about, self._limits = folder, about, limits
         self.stopped_because: str | None = None  # set when it had to stop by itself
         self._folder_mode, self._file_mode = (0o770, 0o660) if group_access else (0o700, 0o600)
+        self._leading = ROLES if set(about.get("cameras", ROLES)) & set(ROLES) else SLOTS
         self._lock = threading.Lock()
         self._queue: deque[_Entry] = deque()
         self._queued_bytes = self._drops = self._closed_bytes = self._size_bytes = self._left_bytes = 0
@@ -84,7 +86,7 @@ class Recorder:
         if stream.encoding in VIDEO_CODECS and not packet.is_keyframe and stream not in self._decodable:
             self._drops += self._drops > 0  # waiting for the first keyframe is no drop
             return False
-        if self._origin_ns is None and stream.name in ROLES:
+        if self._origin_ns is None and stream.name in self._leading:
             self._origin_ns = packet.capture_ns
         if self._origin_ns is None or packet.capture_ns < self._origin_ns:
             return False

@@ -8,6 +8,7 @@ from pathlib import Path
 from mcap.writer import CompressionType, IndexType, Writer
 
 from wearcam import __version__
+from wearcam.files import sync_folder
 from wearcam.recording.format import HEADER_NAME, PROTOBUF_TYPES, schema
 from wearcam.vocabulary import NS_PER_S
 
@@ -18,15 +19,6 @@ class Stream:
     encoding: str
     rotate_deg: int = 0
     mirror: bool = False
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a new name in the folder as durable as the data behind it."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _serialised(stream: Stream, log_time_ns: int, content: bytes) -> bytes:

@@ -1,0 +1,54 @@
+"""Watches how well the state net reads each hand, to withhold its answer or to tell the wearer what is wrong."""
+
+import math
+
+import numpy as np
+
+from wearcam.perception.model import Sight
+from wearcam.vocabulary import Hand
+
+_SURENESS_S, _WARNING_S = 1.5, 4.0  # time constants
+_HYSTERESIS = 0.15
+_WARNING_SHARE = 0.7  # reached after five seconds without a break
+
+
+class _Mean:
+    """A plain mean at first, and then one that forgets."""
+
+    def __init__(self, memory_s: float, assumed_s: float = 0) -> None:
+        self.value, self._memory_s, self._weight_s = 0.0, memory_s, assumed_s
+
+    def add(self, value: float, weight_s: float) -> None:
+        self._weight_s = self._weight_s * math.exp(-weight_s / self._memory_s) + weight_s
+        self.value += (value - self.value) * weight_s / (self._weight_s or 1)
+
+
+class Doubts:
+    """About one hand."""
+
+    def __init__(self, hand: Hand, sight: Sight) -> None:
+        self._hand, self._sight = hand, sight
+        self.is_unsure = False
+        self._sureness = _Mean(_SURENESS_S)
+        self._unsure, self._missed, self._mirrored = (_Mean(_WARNING_S, _WARNING_S) for _ in range(3))
+
+    def note_wrist_view(self, logits: np.ndarray, weight_s: float) -> None:
+        hand_logit, mirrored_logit = logits.tolist()
+        shows_hand = hand_logit >= self._sight.hand_logit
+        self._missed.add(not shows_hand, weight_s)
+        self._mirrored.add(shows_hand and mirrored_logit > self._sight.mirrored_logit, weight_s)
+
+    def note_answer(self, sureness: float, weight_s: float) -> None:
+        self._sureness.add(sureness, weight_s)
+        self.is_unsure = self._sureness.value < self._sight.min_sureness * (1 + _HYSTERESIS * self.is_unsure)
+        self._unsure.add(self.is_unsure, weight_s)
+
+    @property
+    def warnings(self) -> list[str]:
+        hand, other = self._hand, "right" if self._hand == "left" else "left"
+        texts = {
+            self._missed: f"the {hand} wrist camera shows no hand that the model knows; aim it at the fingers, or run wearcam teach",
+            self._mirrored: f"the {hand} wrist camera seems to show a {other} hand; swap the wrist cameras, or check its mirror setting",
+            self._unsure: f"the model is unsure of the {hand} hand on this rig; run wearcam teach",
+        }
+        return [text for share, text in texts.items() if share.value > _WARNING_SHARE]
