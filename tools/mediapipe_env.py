@@ -1,8 +1,10 @@
 """MediaPipe needs its own environment: its last wheel that bundles the models pins an old numpy."""
 
+import json
 import subprocess
 import venv
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -17,3 +19,9 @@ def mediapipe_python() -> Path:
         venv.create(folder, with_pip=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", _REQUIREMENT], check=True)
     return python
+
+
+def find_landmarks(videos: list[Path], step: int) -> list[dict[str, list[dict[str, Any]]]]:
+    """For each video: the hands in every `step`th frame, by frame number."""
+    command: list[str | Path] = [mediapipe_python(), Path(__file__).with_name("landmarks.py"), str(step), *videos]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)

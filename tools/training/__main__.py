@@ -1,44 +1,50 @@
 from pathlib import Path
 
 import click
-import numpy as np
-from tqdm import trange
+import cv2
+import torch
 
-from tools.mediapipe_env import mediapipe_python
-from tools.training import assemble, sources, stills
+from tools.training import assemble, sources, state, stills
+from tools.training.photos import outside_photos
 from tools.training.segmenter import train_segmenter
-from tools.training.state import train_default_state_net
 from tools.training.teacher_masks import write_teacher_masks
-from tools.training.teacher_states import TEACHER_LABELS, write_teacher_states
-from wearcam.learning.finetuning import export, nets
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
+_SHARDS = 48  # of 1,000 rendered moments each
+_STATE_STEPS, _CLIP_STEPS = 9000, 700
+_FOLD_SEGMENTER_STEPS, _SEGMENTER_STEPS = 2000, 5000
 
 
 @click.command()
 @click.option("--data", type=FOLDER, required=True, help="The folder that holds state/ and masks/.")
 @click.option("--work", type=FOLDER, required=True, help="For rendered data and checkpoints. A rerun resumes from it.")
 @click.option("--out", type=FOLDER, required=True, help="The model folder to write.")
-@click.option("--shards", default=24, show_default=True, help="Of rendered stills, 1,000 moments each.")
-@click.option("--segmenter-steps", default=24000, show_default=True)
-@click.option("--state-steps", default=24000, show_default=True)
-def main(data: Path, work: Path, out: Path, shards: int, segmenter_steps: int, state_steps: int) -> None:
-    """Build the default model. It takes about three hours on one core."""
-    for folder in (work / "stills", out):
-        folder.mkdir(parents=True, exist_ok=True)
-    photos = sources.backgrounds(data, np.random.default_rng(0))
-    for seed in trange(shards, desc="stills"):
-        if not (work / "stills" / f"heads-{seed}.msgpack").exists():
-            stills.render_shard(seed, photos, work / "stills")
-    if not (work / "segmenter.pt").exists():
-        write_teacher_masks(data, work, mediapipe_python())
-    segmenter = train_segmenter(data, work, segmenter_steps)
-    if not (work / TEACHER_LABELS).exists():
-        write_teacher_states(data, work, segmenter)
-    export.export_state_net(train_default_state_net(data, work, state_steps, segmenter), out)
-    export.export_segmentation_net(segmenter, out)
-    assemble.write_untuned(out, nets.VIEW_SIZE_PX, nets.SEGMENTER_SIZE_PX, nets.EMBEDDING_SIZE)
-    assemble.tune_decoder(data, work, out)
+def main(data: Path, work: Path, out: Path) -> None:
+    """Build the default model, and in WORK/folds a model for each group of sources that never saw that group."""
+    stills.render_shards(_SHARDS, outside_photos(work), work / "stills")
+    if not (work / "segmenter-all.pt").exists():
+        write_teacher_masks(data, work)
+    # From here on each core draws batches of its own.
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    segmenters = {
+        fold: train_segmenter(
+            data,
+            work,
+            sources.without(fold),
+            _FOLD_SEGMENTER_STEPS if fold else _SEGMENTER_STEPS,
+            work / f"segmenter-{fold or 'all'}.pt",
+        )
+        for fold in (None, *sources.FOLDS)
+    }
+    samples = state.Samples(data, work, segmenters[None])
+    state.train_base(samples, _STATE_STEPS, base := work / "state-base.pt")
+    for fold, segmenter in segmenters.items():
+        clip_sets = [name for name in sources.without(fold) if name in sources.CLIP_SETS]
+        net = state.train_with_clips(samples, clip_sets, _CLIP_STEPS, work / f"state-{fold or 'all'}.pt", base)
+        assemble.write_model(
+            net, segmenter, sources.clips(data, clip_sets), work, work / "folds" / fold if fold else out
+        )
 
 
 main()

@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -13,7 +14,6 @@ from tools.simulator.objects import KINDS
 from tools.simulator.recording import write_recording
 from tools.simulator.renderer import Renderer
 from tools.simulator.scene import FOREARM_LABEL_STEP, HAND_LABELS, Mount, Scene
-from tools.training import sources
 from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
 from wearcam.decoding.hand import Names
@@ -21,13 +21,17 @@ from wearcam.decoding.model import DecoderSettings
 from wearcam.learning.decoder_fit import Sequence, candidate_figures, decoding_merit, fit_change_detector
 from wearcam.learning.trace import Trace
 from wearcam.perception.alignment import THUMBNAIL_PX
-from wearcam.perception.model import TEMPLATE, ChangeWeights, Manifest, Model, write_manifest
+from wearcam.perception.model import TEMPLATE, ChangeWeights, Manifest, Model, Sight, write_manifest
 from wearcam.perception.pictures import resized
 from wearcam.pipeline import DEFAULT_MAX_LAG_S
 from wearcam.replay import Replay
 from wearcam.vocabulary import HANDS, ROLES, Role
 
-TUNING_SEEDS, TEST_SEEDS = range(1000, 1014), range(2000, 2014)  # the stills use seeds from 0
+if TYPE_CHECKING:
+    from wearcam.learning.finetuning.nets import SegmentationNet, StateNet
+
+_SIGHT = Sight(hand_logit=-3, mirrored_logit=2, min_sureness=0)
+TUNING_SEEDS, TEST_SEEDS = range(1000, 1008), range(2000, 2008)  # the stills use seeds from 0
 _MAX_CANDIDATES_PER_CHANGE = 2.6
 _STARTING_POINT = DecoderSettings(
     change_span_s=0.085,
@@ -80,27 +84,9 @@ def reference_template() -> np.ndarray:
     return np.dstack([np.mean(planes, axis=0), np.zeros((THUMBNAIL_PX, THUMBNAIL_PX))]).astype(np.uint8)
 
 
-def write_untuned(folder: Path, view_size_px: int, segmentation_size_px: tuple[int, int], feature_count: int) -> None:
-    if not (folder / TEMPLATE).exists():
-        cv2.imwrite(str(folder / TEMPLATE), np.concatenate([reference_template()] * len(HANDS)))
-    manifest = Manifest(
-        name="default",
-        view_size_px=view_size_px,
-        segmentation_size_px=segmentation_size_px,
-        hand_seen_logit=-3,
-        # Learnt on rendered pictures and never checked on real ones, so never published.
-        names=Names(tuple(GRASPS), tuple(KINDS), min_confidence=None),
-        decoder=_STARTING_POINT,
-        sha256={},
-        change_detector=ChangeWeights(weights=[0] * feature_count, bias=-1),
-    )
-    write_manifest(folder, manifest)
-
-
-def tune_decoder(data: Path, work: Path, folder: Path) -> None:
+def tune_decoder(work: Path, folder: Path) -> None:
     model, recordings = Model(folder), rendered_recordings(work, TUNING_SEEDS)
     three_cameras, head_only = sequences(model, recordings), sequences(model, recordings, ("head",))
-    real = sequences(model, sources.clips(data, sources.TUNING_SETS))
     detector = fit_change_detector(three_cameras + head_only, _STARTING_POINT.change_span_s)
     # The paper wants high recall here, so take the lowest threshold that does not flood the decoder.
     thresholds = (
@@ -114,13 +100,35 @@ def tune_decoder(data: Path, work: Path, folder: Path) -> None:
         for weight_s, floor in itertools.product((0.04, 0.07, 0.1, 0.15), (0.5, 1))
     ]
     merits = [
-        sum(decoding_merit(group, detector, each, DEFAULT_MAX_LAG_S) for group in (three_cameras, head_only, real))
+        sum(decoding_merit(group, detector, each, DEFAULT_MAX_LAG_S) for group in (three_cameras, head_only))
         for each in options
     ]
-    seen = [open_take(Config(), clip) for clip in sources.clips(data, sources.TRAINING_SETS)]
-    changes = {
-        "decoder": options[int(np.argmax(merits))],
-        "change_detector": ChangeWeights.of(detector),
-        "trained_on": sorted(each for take in seen for each in take.fingerprints),
-    }
+    changes = {"decoder": options[int(np.argmax(merits))], "change_detector": ChangeWeights.of(detector)}
     write_manifest(folder, model.manifest.model_copy(update=changes))
+
+
+def write_model(
+    state_net: "StateNet", segmenter: "SegmentationNet", clips: list[Path], work: Path, folder: Path
+) -> None:
+    """The decoder is tuned on rendered recordings alone."""
+    from wearcam.learning.finetuning import export, nets
+
+    folder.mkdir(parents=True, exist_ok=True)
+    export.export_state_net(state_net, folder)
+    export.export_segmentation_net(segmenter, folder)
+    if not (folder / TEMPLATE).exists():
+        cv2.imwrite(str(folder / TEMPLATE), np.concatenate([reference_template()] * len(HANDS)))
+    manifest = Manifest(
+        name="default",
+        view_size_px=nets.VIEW_SIZE_PX,
+        segmentation_size_px=nets.SEGMENTER_SIZE_PX,
+        sight=_SIGHT,
+        # Learnt on rendered pictures and never checked on real ones, so never published.
+        names=Names(tuple(GRASPS), tuple(KINDS), min_confidence=None),
+        decoder=_STARTING_POINT,
+        sha256={},
+        trained_on=sorted(each for clip in clips for each in open_take(Config(), clip).fingerprints),
+        change_detector=ChangeWeights(weights=[0] * nets.EMBEDDING_SIZE, bias=-1),
+    )
+    write_manifest(folder, manifest)
+    tune_decoder(work, folder)

@@ -1,7 +1,8 @@
-"""The real data sets, and which of them training may see."""
+"""The real data sets. A source is left out whole, as its frames and clips are near copies of each other."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import av
@@ -10,21 +11,34 @@ import numpy as np
 
 from wearcam.capture.image_folder import read_image
 
-# Whole sources, as neighbouring frames and clips are near copies.
-TRAINING_SETS = ["taco-head", "egoengine-head", "dwm-head", "hannes-palm/table-", "dexwild-palm"]
-TUNING_SETS = ["egoloc-head", "pour-head", "dexumi-wrist"]
-TEST_SETS = ["ph2d-head", "egotouch-3cam", "hannes-palm/[sh]"]  # the shelf and handover scenes
-# Parts of file names that mark each mask set's unseen group.
-TEST_MASK_GROUPS = {"egohands": "*COURTYARD*", "utg": "30?_*", "yale-grasp": "041_*"}
-WITHOUT_FOREARMS = ("egohands", "taco-head", "dwm-head")  # their masks stop at the wrist
+HEAD_SETS = ("taco-head", "egoengine-head", "dwm-head", "ph2d-head", "egoloc-head", "pour-head")
+ODD_RIG_SETS = ("egotouch-3cam", "hannes-palm", "dexumi-wrist", "dexwild-palm")  # no bare hand in a wrist view
+CLIP_SETS = (*HEAD_SETS, *ODD_RIG_SETS)
+MASK_SETS = ("egohands", "utg", "yale-grasp")
+EVERY_SOURCE = (*MASK_SETS, *CLIP_SETS)
+FOLDS = {  # what is left out together with each mask set
+    "egohands": ("taco-head", "pour-head"),
+    "utg": ("dwm-head", "egoengine-head"),
+    "yale-grasp": ("ph2d-head", "egoloc-head", *ODD_RIG_SETS),
+}
+_SAME_FOOTAGE = {"egoengine": "egoengine-head"}
 
 
 @dataclass(frozen=True)
 class MaskedPicture:
     source: str
+    name: str
     image_bgr: np.ndarray
     mask: np.ndarray
     unlabelled: np.ndarray  # pixels left out of the loss and the score
+
+
+def fold_of(source: str) -> str | None:
+    return next((fold for fold, members in FOLDS.items() if source in (fold, *members)), None)
+
+
+def without(fold: str | None) -> list[str]:
+    return [source for source in EVERY_SOURCE if fold_of(source) != fold]
 
 
 def _forearm_paths(mask: np.ndarray) -> np.ndarray:
@@ -48,23 +62,26 @@ def _coloured_like(image_bgr: np.ndarray, sample: np.ndarray) -> np.ndarray:
     return cv2.dilate(close.astype(np.uint8), np.ones((9, 9), np.uint8)).view(bool)
 
 
-def masked_pictures(data: Path, unseen: bool) -> Iterator[MaskedPicture]:
-    for path in sorted(data.glob("masks/*/images/*.jpg")):
-        source = path.parents[1].name
-        if path.match(TEST_MASK_GROUPS.get(source, "none")) == unseen:
+def stops_at_wrist(source: str) -> bool:
+    return source == "egohands" or (source in HEAD_SETS and source not in _SAME_FOOTAGE.values())
+
+
+@cache
+def masked_pictures(root: Path, source: str) -> list[MaskedPicture]:
+    pictures = []
+    for path in sorted(root.glob("masks/*/images/*.jpg")):
+        if _SAME_FOOTAGE.get(path.parents[1].name, path.parents[1].name) == source:
             mask = read_image(path.parents[1] / "masks" / f"{path.stem}.png")[..., 0].copy()
-            image, unlabelled = read_image(path), np.zeros(mask.shape, bool)
-            if source in WITHOUT_FOREARMS:
-                unlabelled = _forearm_paths(mask)
-            if source.endswith("-head"):  # sleeves are plainly background there
+            image = read_image(path)
+            unlabelled = _forearm_paths(mask) if stops_at_wrist(source) else np.zeros(mask.shape, bool)
+            if source in HEAD_SETS and unlabelled.any():  # sleeves are plainly background there
                 unlabelled &= _coloured_like(image, mask > 0)
-            yield MaskedPicture(source, image, mask, unlabelled)
+            pictures.append(MaskedPicture(source, path.stem, image, mask, unlabelled))
+    return pictures
 
 
-def clips(data: Path, sets: list[str]) -> list[Path]:
-    """A set's name may be followed by a slash and the start of its clips' names."""
-    patterns = [f"state/{name if '/' in name else name + '/'}*/labels.csv" for name in sets]
-    return [labels.parent for pattern in patterns for labels in sorted(data.glob(pattern))]
+def clips(data: Path, sets: Collection[str]) -> list[Path]:
+    return [labels.parent for name in sets for labels in sorted(data.glob(f"state/{name}/*/labels.csv"))]
 
 
 def video_frames(path: Path, step: int) -> Iterator[tuple[float, np.ndarray]]:
@@ -74,27 +91,14 @@ def video_frames(path: Path, step: int) -> Iterator[tuple[float, np.ndarray]]:
                 yield frame.time or 0, frame.to_ndarray(format="bgr24")
 
 
-def backgrounds(data: Path, rng: np.random.Generator) -> list[np.ndarray]:
-    """Pieces of training pictures that show none of the wearer's hands."""
-    found = []
-    for picture in masked_pictures(data, unseen=False):
-        height, width = picture.mask.shape
-        occupied = (picture.mask > 0) | picture.unlabelled
-        for share in np.linspace(0.9, 0.4, 12):
-            rows, columns = int(share * height), int(share * width * rng.uniform(0.6, 1))
-            top, left = rng.integers(height - rows), rng.integers(width - columns)
-            window = np.s_[top : top + rows, left : left + columns]
-            if not occupied[window].any():
-                if rng.random() < (0.1 if picture.source == "egoengine" else 0.5):
-                    found.append(picture.image_bgr[window].copy())
-                break
-    for clip in clips(data, ["dwm-head"]):
-        found += [frame[: len(frame) * 2 // 5].copy() for _, frame in video_frames(clip / "head.mp4", 6)][:12]
-    for clip in clips(data, ["hannes-palm"]):
-        found += [frame[len(frame) // 3 :].copy() for t_s, frame in video_frames(clip / "right.mp4", 10) if t_s < 1.1]
-    for clip in clips(data, ["taco-head"]):
-        _, first = next(video_frames(clip / "head.mp4", 1))
-        found += [first[:170, :320].copy(), first[:170, 320:].copy(), first[:, :150].copy()]
-    for video in sorted(data.glob("devices/gopro/*.mp4")):
-        found += [cv2.resize(frame, (400, 225), interpolation=cv2.INTER_AREA) for _, frame in video_frames(video, 20)]
-    return found
+def handless_piece(picture: MaskedPicture, rng: np.random.Generator) -> np.ndarray | None:
+    """A large window that shows none of the wearer's hands, if one is found."""
+    height, width = picture.mask.shape
+    occupied = (picture.mask > 0) | picture.unlabelled
+    for share in np.linspace(0.9, 0.35, 12):
+        rows, columns = int(share * height), int(share * width * rng.uniform(0.6, 1))
+        top, left = rng.integers(height - rows), rng.integers(width - columns)
+        window = np.s_[top : top + rows, left : left + columns]
+        if not occupied[window].any():
+            return picture.image_bgr[window].copy()
+    return None

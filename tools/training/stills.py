@@ -1,12 +1,16 @@
 """Renders the still pictures that the nets train on, in shards of JPEG and PNG bytes."""
 
+import multiprocessing
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import msgpack
 import numpy as np
+from tqdm import tqdm
 
 from tools.simulator.materials import Palette
 from tools.simulator.motion import Script
@@ -68,7 +72,8 @@ def _hand_sample(
     return sample
 
 
-def render_shard(seed: int, photos: list[np.ndarray], folder: Path) -> None:
+def _render_shard(seed: int, photos: list[np.ndarray], folder: Path) -> None:
+    cv2.setNumThreads(1)
     rng = np.random.default_rng(seed)
     palette = Palette(rng, [photos[index] for index in rng.choice(len(photos), 150)], pattern_count=80)
     renderer = Renderer(palette.textures)
@@ -90,9 +95,18 @@ def render_shard(seed: int, photos: list[np.ndarray], folder: Path) -> None:
                     hands.append(sample)
     renderer.close()
     for kind, samples in (("hands", hands), ("heads", heads)):
-        partial = folder / f"{kind}-{seed}.partial"
-        partial.write_bytes(msgpack.packb(samples))
-        partial.rename(partial.with_suffix(".msgpack"))
+        unfinished = folder / f"{kind}-{seed}.partial"
+        unfinished.write_bytes(msgpack.packb(samples))
+        unfinished.rename(unfinished.with_suffix(".msgpack"))
+
+
+def render_shards(count: int, photos: list[np.ndarray], folder: Path) -> None:
+    """Those that are missing, on every core."""
+    folder.mkdir(parents=True, exist_ok=True)
+    seeds = [seed for seed in range(count) if not (folder / f"heads-{seed}.msgpack").exists()]
+    # OpenGL does not survive a fork.
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        list(tqdm(pool.map(partial(_render_shard, photos=photos, folder=folder), seeds), "stills", len(seeds)))
 
 
 def load_stills(folder: Path, kind: str) -> Iterator[Any]:

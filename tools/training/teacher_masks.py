@@ -3,44 +3,53 @@
 MediaPipe points at each hand and SAM 2 outlines it. They are written as one more mask set.
 """
 
-import json
-import subprocess
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from tqdm import tqdm
-from transformers import Sam2Model, Sam2Processor
+from transformers import Sam2Config, Sam2Model, Sam2Processor
 
+from tools.mediapipe_env import find_landmarks
 from tools.training import sources
 from wearcam.recording.labels import read_labels
 from wearcam.vocabulary import HANDS
 
 _TEACHER = "facebook/sam2.1-hiera-tiny"
-_FRAME_STEPS = {"taco-head": 8, "dwm-head": 4}
+_FRAME_STEPS = {"taco-head": 20, "dwm-head": 8, "ph2d-head": 6, "egoloc-head": 4, "pour-head": 6}
+_SIDE_PX = 512  # half of what SAM 2 was trained at: a quarter of the time, and hands are large
 _BACK_OF_HAND = [[0, 5], [0, 17], [0, 9], [1, 2], [5, 9]]  # midpoints of these landmarks are seldom hidden
 
 
-def write_teacher_masks(data: Path, work: Path, mediapipe_python: Path) -> None:
-    processor, teacher = Sam2Processor.from_pretrained(_TEACHER), Sam2Model.from_pretrained(_TEACHER).eval()
+def _teacher() -> tuple[Sam2Processor, Sam2Model]:
+    config: Any = Sam2Config.from_pretrained(_TEACHER)
+    config.prompt_encoder_config.image_size = _SIDE_PX
+    config.vision_config.backbone_feature_sizes = [[_SIDE_PX // stride] * 2 for stride in (4, 8, 16)]
+    processor = Sam2Processor.from_pretrained(_TEACHER, size={"height": _SIDE_PX, "width": _SIDE_PX})
+    processor.target_size = _SIDE_PX
+    return processor, Sam2Model.from_pretrained(_TEACHER, config=config).eval()
+
+
+def write_teacher_masks(data: Path, work: Path) -> None:
+    processor, teacher = _teacher()
     for clip in tqdm(sources.clips(data, list(_FRAME_STEPS)), desc="teacher masks"):
         folder, video = work / "masks" / clip.parent.name, clip / "head.mp4"
-        command = [
-            mediapipe_python,
-            Path(__file__).with_name("landmarks.py"),
-            video,
-            str(_FRAME_STEPS[clip.parent.name]),
-        ]
-        landmarks = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-        values = sorted({HANDS.index(label.hand) + 1 for label in read_labels(clip / "labels.csv")})
-        for index, (_, frame) in enumerate(sources.video_frames(video, 1)):
+        (landmarks,) = find_landmarks([video], _FRAME_STEPS[clip.parent.name])
+        labels = read_labels(clip / "labels.csv")
+        for index, (t_s, frame) in enumerate(sources.video_frames(video, 1)):
             hands = sorted(
-                np.array(landmarks.get(str(index), [])).reshape(-1, 21, 2) * frame.shape[1::-1],
+                np.array([hand["picture"] for hand in landmarks.get(str(index), [])]).reshape(-1, 21, 2)
+                * frame.shape[1::-1],
                 key=lambda hand: hand[0, 0],
             )
+            values = [1, 2]
+            if len(hands) < 2:
+                near = (label for label in labels if label.start_s - 0.5 <= t_s < label.end_s + 0.5)
+                values = sorted({HANDS.index(label.hand) + 1 for label in near})
             # A frame in which a hand was missed would teach that hands are background.
-            if len(hands) != len(values):
+            if not hands or len(hands) != len(values):
                 continue
             boxes = [
                 np.concatenate([hand.min(axis=0), hand.max(axis=0)])

@@ -14,6 +14,7 @@ from wearcam.learning.takes import Take
 from wearcam.learning.trace import Trace, stretches
 from wearcam.perception.heads import HEAD, POOLED_SIZE, WRIST
 from wearcam.perception.model import Model
+from wearcam.perception.words import Lexicon
 from wearcam.pipeline import CoreSettings
 from wearcam.recording.labels import Label, names_at, states_at
 from wearcam.replay import Replay
@@ -23,6 +24,7 @@ MAX_HOLDS = 10_000  # clustering takes memory as the square of this
 _SAMPLE_PERIOD_S = 0.25
 _RATE_HZ = 10
 _MIN_HOLD_S = 0.3
+_NAMED_HOLDS = 6
 _MAX_COSINE_DISTANCE = 0.75
 _SHEET_COLUMNS, _SHEET_HOLDS, _TILE_PX = 6, 24, 160
 
@@ -127,6 +129,10 @@ def discover(
         reverse=True,
     )
     return clusters, purity(clusters, sum(labelled.total() for _, labelled in found))
+
+
+def suggested_name(lexicon: Lexicon, cluster: list[SeenHold]) -> str | None:
+    return lexicon.name([seen.picture for seen in cluster[:: -(-len(cluster) // _NAMED_HOLDS)]])
 
 
 def write_contact_sheet(path: Path, cluster: list[SeenHold]) -> None:

@@ -36,7 +36,7 @@ class Examples:
     weight_s: np.ndarray
     descriptors: np.ndarray  # (rows, 2, descriptor)
     present: np.ndarray  # (rows, 2)
-    hand_seen: np.ndarray  # the wrist view's logit
+    sight: np.ndarray  # (rows, 2 streams, 2 logits)
     active: np.ndarray  # these three are -1 where unlabelled
     gesture: np.ndarray
     object: np.ndarray
@@ -108,7 +108,7 @@ def collect(model: Model, takes: list[Take], settings: CoreSettings, keeps_pictu
                             sample.weight_s,
                             views.descriptors.astype(np.float16),
                             views.present,
-                            views.hand_seen,
+                            views.sight,
                             pictures,
                         )
                     )
@@ -118,7 +118,7 @@ def collect(model: Model, takes: list[Take], settings: CoreSettings, keeps_pictu
                 rows += own
     if not rows:
         raise WearcamError("no camera shows a hand in these recordings; check them with wearcam label")
-    t_s, weight_s, descriptors, present, hand_seen = (np.array([row[column] for row in rows]) for column in range(5))
+    t_s, weight_s, descriptors, present, sight = (np.array([row[column] for row in rows]) for column in range(5))
     active = np.concatenate([states_at(track.take.labels, track.hand, t_s[track.rows]) for track in tracks])
     (gesture, gestures), (thing, objects) = (
         _codes(np.concatenate([names_at(track.take.labels, track.hand, t_s[track.rows], task) for track in tracks]))
@@ -130,7 +130,7 @@ def collect(model: Model, takes: list[Take], settings: CoreSettings, keeps_pictu
         weight_s,
         descriptors,
         present,
-        hand_seen,
+        sight,
         active,
         gesture,
         thing,

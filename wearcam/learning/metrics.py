@@ -90,6 +90,7 @@ class Tally:
             "accuracy": _ratio(right.sum(), frames),
             "balanced_accuracy": _ratio((right / per_state).sum(), 2) if per_state.all() else None,
             "unknown_share": _ratio(self.confusion[:, -1].sum(), frames),
+            "wrong_share": _ratio(self.confusion[0, 1] + self.confusion[1, 0], frames),
             **{
                 f"f1_at_{overlap * 100:.0f}": _ratio(2 * hits, self.segments)
                 for overlap, hits in zip(OVERLAPS, self.segment_hits, strict=True)

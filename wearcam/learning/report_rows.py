@@ -8,6 +8,7 @@ _ROWS = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
     "unknown_share": "unknown (counted as wrong)",
+    "wrong_share": "wrong, and not unknown",
     "f1_at_10": "segment F1 at 10%",
     "f1_at_25": "segment F1 at 25%",
     "f1_at_50": "segment F1 at 50%",
@@ -73,3 +74,29 @@ def confusion_table(counts: dict[str, dict[str, float]]) -> Table:
 def as_text(table: Table) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table)
+
+
+def masks_table(rows: list[dict[str, Any]]) -> Table:
+    titles = {
+        "frames": "frames",
+        "hand_iou": "hand IoU",
+        "background_iou": "background IoU",
+        "mean_iou": "mean IoU",
+        "side_accuracy": "side right",
+    }
+    return [
+        ["", *titles.values()],
+        *([" + ".join(row["modalities"]), *(_cell(row[key]) for key in titles)] for row in rows),
+    ]
+
+
+def report_text(report: dict[str, Any]) -> str:
+    parts = [f"model: {report['model']}"]
+    if report["frames"]:
+        parts.append(as_text(figures_table(report)))
+    if "comparison" in report:
+        parts.append(f"\nframe accuracy\n{as_text(comparison_table(report['comparison']))}")
+    if "masks" in report:
+        truth = "model-labelled masks, so this is agreement" if report["masks_are_model_labelled"] else "masks"
+        parts.append(f"\nagainst the recordings' {truth}\n{as_text(masks_table(report['masks']))}")
+    return "\n".join(parts)

@@ -1,5 +1,6 @@
 """The steps of `wearcam teach`, the labels that they give, and advice on what to add."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from wearcam.errors import WearcamError
@@ -34,6 +35,19 @@ class Thing:
                 raise WearcamError(f"{text}: the grasps are numbered 1 to {len(PAPER_GRASPS)}")
             grasp = PAPER_GRASPS[int(grasp) - 1]
         return cls(name, grasp or None)
+
+
+def parse_things(texts: Iterable[str]) -> list[Thing]:
+    if things := [Thing.parse(part) for text in texts for part in text.split(",") if part.strip()]:
+        return things
+    raise WearcamError("no object was named; try wearcam teach cup pen")
+
+
+@dataclass(frozen=True)
+class Pacing:
+    rounds: int = 3
+    step_s: float = 4.5
+    countdown_s: float = 2.0
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from wearcam.capture.source import Footage, Source
-from wearcam.errors import WearcamError
 from wearcam.recording.folder import labels_file
 from wearcam.recording.labels import Label, read_labels
-from wearcam.ticks import Frame
+from wearcam.recording.masks import MASKS, mask_times_s
 from wearcam.vocabulary import NS_PER_S, Slot
 
 _END_SLACK_S = 1.0
@@ -25,7 +24,7 @@ class Take:
     @classmethod
     def open(cls, folder: Path, sources: Mapping[Slot, Source], needs_labels: bool = True) -> "Take":
         take, path = cls(folder, sources, []), labels_file(folder)
-        if not needs_labels and not path.exists():
+        if (not needs_labels or take.has_masks) and not path.exists():
             return take
         # A bare stream does not say how long it is.
         return replace(take, labels=read_labels(path, take.duration_s + _END_SLACK_S if take.duration_s else None))
@@ -38,17 +37,17 @@ class Take:
     def duration_s(self) -> float:
         return max(source.start_ns + source.duration_ns for source in self.footage.values()) / NS_PER_S
 
+    @property
+    def has_masks(self) -> bool:
+        return bool(mask_times_s(self.folder / MASKS))
+
     def only(self, slots: tuple[Slot, ...]) -> "Take":
         return replace(self, sources={slot: source for slot, source in self.sources.items() if slot in slots})
 
     @cached_property
     def fingerprints(self) -> list[str]:
         """One for each camera, from its length and first picture, so a moved or renamed recording is still known."""
-        found = []
-        for source in self.footage.values():
-            first = next((item for item in source.read() if isinstance(item, Frame)), None)
-            picture = first.decode(64) if first else None
-            if picture is None:
-                raise WearcamError(f"{source.name}: its first picture cannot be decoded; copy the recording again")
-            found.append(hashlib.sha256(picture.tobytes() + str(source.duration_ns).encode()).hexdigest()[:16])
-        return found
+        return [
+            hashlib.sha256(source.first_picture(64).tobytes() + str(source.duration_ns).encode()).hexdigest()[:16]
+            for source in self.footage.values()
+        ]

@@ -1,7 +1,5 @@
 """The alignment template of a taught model: each wrist as it was worn while teaching."""
 
-from contextlib import closing
-
 import cv2
 import numpy as np
 
@@ -10,7 +8,6 @@ from wearcam.perception.alignment import SAMPLE_PERIOD_NS, SAMPLES_KEPT, THUMBNA
 from wearcam.perception.perceiver import MIN_SIDE_PX
 from wearcam.perception.pictures import resized
 from wearcam.recording.labels import states_at
-from wearcam.ticks import Frame
 from wearcam.vocabulary import HANDS, NS_PER_S, Hand
 
 _MIN_SAMPLES = 8
@@ -22,18 +19,15 @@ def _empty_hand_thumbnails(takes: list[Take], hand: Hand) -> list[np.ndarray]:
         free = [label for label in take.labels if (label.hand, label.state) == (hand, "free")]
         if not free or hand not in take.footage:
             continue
-        source, next_ns = take.footage[hand], 0
-        with closing(source.read()) as items:
-            for frame in (item for item in items if isinstance(item, Frame)):
-                t_s = (frame.capture_ns + source.start_ns) / NS_PER_S
-                if len(thumbnails) == SAMPLES_KEPT or t_s > free[-1].end_s:
-                    break
-                if frame.capture_ns >= next_ns and states_at(free, hand, np.array([t_s]))[0] == 0:
-                    next_ns, picture = frame.capture_ns + SAMPLE_PERIOD_NS, frame.decode(MIN_SIDE_PX[hand])
-                    if picture is not None:
-                        thumbnails.append(
-                            resized(cv2.flip(picture, 1) if hand == "left" else picture, (THUMBNAIL_PX,) * 2)
-                        )
+        next_ns = 0
+        for frame in take.footage[hand].frames():
+            t_s = frame.capture_ns / NS_PER_S
+            if len(thumbnails) == SAMPLES_KEPT or t_s > free[-1].end_s:
+                break
+            if frame.capture_ns >= next_ns and states_at(free, hand, np.array([t_s]))[0] == 0:
+                next_ns, picture = frame.capture_ns + SAMPLE_PERIOD_NS, frame.decode(MIN_SIDE_PX[hand])
+                if picture is not None:
+                    thumbnails.append(resized(cv2.flip(picture, 1) if hand == "left" else picture, (THUMBNAIL_PX,) * 2))
     return thumbnails
 
 

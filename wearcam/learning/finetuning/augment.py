@@ -32,7 +32,10 @@ def warp(
 def backdrop(rng: np.random.Generator, photos: list[np.ndarray], size_px: tuple[int, int]) -> np.ndarray:
     photo = photos[rng.integers(len(photos))]
     turn_deg = rng.uniform(-180, 180)
-    return warp(rng, photo, photo[..., 0], size_px, rng.uniform(0.6, 1.5), turn_deg, 0.2, cv2.BORDER_REFLECT)[0]
+    piece = warp(rng, photo, photo[..., 0], size_px, rng.uniform(0.6, 1.5), turn_deg, 0.2, cv2.BORDER_REFLECT)[0]
+    # Much of what a wrist sees is plain floor and wall.
+    contrast = rng.uniform(0.1, 0.7) if rng.random() < 0.3 else 1
+    return cv2.convertScaleAbs(piece, alpha=contrast, beta=(1 - contrast) * rng.uniform(90, 220))
 
 
 def tint(rng: np.random.Generator, picture: np.ndarray, strength: float) -> np.ndarray:
@@ -43,10 +46,14 @@ def tint(rng: np.random.Generator, picture: np.ndarray, strength: float) -> np.n
     return cv2.transform(picture, gains[:, None] * mixing)
 
 
-def paste(rng: np.random.Generator, picture: np.ndarray, keep: np.ndarray, background: np.ndarray) -> np.ndarray:
+def paste(
+    rng: np.random.Generator, picture: np.ndarray, keep: np.ndarray, background: np.ndarray, shade: float = 1
+) -> np.ndarray:
     """Put the kept pixels on another background, lit differently."""
     alpha = cv2.blur(keep.astype(np.float32), (2, 2))
-    return cv2.blendLinear(tint(rng, picture, 0.5), tint(rng, background, 0.8), alpha, 1 - alpha)
+    return cv2.blendLinear(
+        cv2.convertScaleAbs(tint(rng, picture, 0.5), alpha=shade), tint(rng, background, 0.8), alpha, 1 - alpha
+    )
 
 
 def motion_blur(rng: np.random.Generator, picture: np.ndarray, longest_px: int) -> np.ndarray:

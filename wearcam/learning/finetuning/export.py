@@ -1,19 +1,16 @@
 """Exports the PyTorch nets to ONNX, and keeps their weights beside the exports."""
 
-import logging
-import warnings
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
 from safetensors.torch import load_file, save
 from torch import nn
 
+from wearcam.errors import WearcamError
 from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, VIEW_SIZE_PX, SegmentationNet, StateNet
-from wearcam.perception.model import SEGMENTATION_NET, STATE_NET
-
-_OPSET, _IR_VERSION = 18, 9  # old enough for the ONNX Runtime builds on Jetsons
+from wearcam.learning.finetuning.onnx_file import write_onnx
+from wearcam.perception.model import MULTIMODAL_NET, SEGMENTATION_NET, STATE_NET
 
 
 def _weights_path(graph_path: Path) -> Path:
@@ -25,26 +22,7 @@ def _export(net: nn.Module, path: Path, example: dict[str, torch.Tensor], output
     halved = {name: value.half() if value.ndim > 1 else value for name, value in net.state_dict().items()}
     _weights_path(path).write_bytes(save({name: value.contiguous() for name, value in halved.items()}))
     net.load_state_dict(halved)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        program = torch.onnx.export(
-            net.eval(),
-            tuple(example.values()),
-            input_names=list(example),
-            output_names=outputs,
-            opset_version=_OPSET,
-            verbose=False,
-            **options,
-        )
-    assert program is not None
-    model = program.model_proto
-    model.ir_version = _IR_VERSION
-    graph = model.graph
-    # The exporter notes where each node came from, with the paths of this machine.
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        part.ClearField("metadata_props")
-    onnx.save(model, path)
+    write_onnx(net, path, example, outputs, **options)
 
 
 def export_state_net(net: StateNet, folder: Path) -> None:
@@ -53,7 +31,7 @@ def export_state_net(net: StateNet, folder: Path) -> None:
         "routing": torch.zeros(2, 2, 3),
     }
     count = torch.export.Dim("pictures", min=1, max=4)
-    outputs = ["features", "active", "gesture", "object", "hand_seen", "descriptor"]
+    outputs = ["features", "active", "gesture", "object", "sight", "descriptor"]
     _export(net, folder / STATE_NET, example, outputs, dynamic_shapes=({0: count}, {2: count}))
 
 
@@ -64,8 +42,22 @@ def export_segmentation_net(net: SegmentationNet, folder: Path) -> None:
     )
 
 
+def export_multimodal_net(net: nn.Module, folder: Path) -> None:
+    channels = {"picture": 3, "thermal": 1, "depth": 2}
+    example = {
+        name: torch.zeros(1, *SEGMENTER_SIZE_PX[::-1], count, dtype=torch.uint8) for name, count in channels.items()
+    }
+    _export(net, folder / MULTIMODAL_NET, example, ["logits"])
+
+
+def _weights(graph_path: Path) -> dict[str, torch.Tensor]:
+    if not (path := _weights_path(graph_path)).exists():
+        raise WearcamError(f"model folder {path.parent} has no {path.name} to train from; copy the whole folder again")
+    return load_file(path)
+
+
 def load_state_net(folder: Path) -> StateNet:
-    weights = load_file(_weights_path(folder / STATE_NET))
+    weights = _weights(folder / STATE_NET)
     net = StateNet(len(weights["gesture.bias"]), len(weights["object.bias"]))
     net.load_state_dict(weights)
     return net.eval()
@@ -73,5 +65,5 @@ def load_state_net(folder: Path) -> StateNet:
 
 def load_segmentation_net(folder: Path) -> SegmentationNet:
     net = SegmentationNet()
-    net.load_state_dict(load_file(_weights_path(folder / SEGMENTATION_NET)))
+    net.load_state_dict(_weights(folder / SEGMENTATION_NET))
     return net.eval()

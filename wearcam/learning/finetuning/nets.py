@@ -1,4 +1,6 @@
-"""The PyTorch source of the two nets. Both take uint8 BGR pictures, channels last, as cameras give them."""
+"""The PyTorch source of the nets. They take uint8 BGR pictures, channels last, as cameras give them."""
+
+import itertools
 
 import timm
 import torch
@@ -55,7 +57,7 @@ class StateNet(nn.Module):
         self.state = nn.Linear(EMBEDDING_SIZE, 1)
         self.gesture = nn.Linear(EMBEDDING_SIZE, gesture_count)
         self.object = nn.Linear(EMBEDDING_SIZE, object_count)
-        self.hand_seen = nn.Linear(960, 1)
+        self.sight = nn.Linear(960, 2)
 
     def read_out(self, top_map: Tensor, routing: Tensor) -> tuple[Tensor, ...]:
         pooled = self.dropout(top_map.mean((2, 3)))
@@ -66,13 +68,13 @@ class StateNet(nn.Module):
             self.state(features)[:, 0],
             self.gesture(features),
             self.object(features),
-            self.hand_seen(pooled)[:, 0],
+            self.sight(pooled),
         )
 
     def forward(self, pictures_bgr: Tensor, routing: Tensor) -> tuple[Tensor, ...]:
         """Per hand: features, and logits for active, gestures and objects.
 
-        Per picture: a logit for showing a hand, and the descriptor that taught heads read.
+        Per picture: logits for showing a hand and for its being a left one, and the descriptor that taught heads read.
         """
         *_, grid, top = self.trunk(pictures_bgr)
         pooled = top.mean((2, 3))
@@ -116,8 +118,51 @@ class SegmentationNet(nn.Module):
         self.classes = nn.Conv2d(16, 4, 1)
 
     def forward(self, pictures_bgr: Tensor) -> Tensor:
-        *skips, top = self.trunk(pictures_bgr)
+        return self.decode(self.trunk(pictures_bgr))
+
+    def decode(self, maps: list[Tensor]) -> Tensor:
+        *skips, top = maps
         merged = self.top(top + self.position + self.context(top.mean((2, 3), keepdim=True)))
         for merge, skip in zip(self.merges, reversed(skips), strict=True):
             merged = merge(torch.cat([_doubled(merged), skip], dim=1))
         return _doubled(self.classes(merged))
+
+
+class _Encoder(nn.Module):
+    """A small trunk for thermal or depth levels. Its last map is at the size of the logits."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        widths = (channels, 8, 16, 24, 32, 48)
+        self.stages = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
+            for inputs, outputs in itertools.pairwise(widths)
+        )
+        self.adapters = nn.ModuleList(
+            nn.Conv2d(*sizes, 1) for sizes in zip(widths[1:], (4, *Trunk.channels), strict=True)
+        )
+        for value in self.adapters.parameters():
+            nn.init.zeros_(value)  # training begins from the colour net's own answer
+
+    def forward(self, levels: Tensor) -> list[Tensor]:
+        values, maps = levels.permute(0, 3, 1, 2).float() / 32, []
+        for stage, adapter in zip(self.stages, self.adapters, strict=True):
+            maps.append(adapter(values := stage(values)))
+        return maps[1:] + maps[:1]
+
+
+class MultimodalNet(nn.Module):
+    """One encoder for each modality, summed at every scale into one decoder. A missing modality is all zero."""
+
+    def __init__(self, colour: SegmentationNet) -> None:
+        super().__init__()
+        self.colour, self.thermal, self.depth = colour, _Encoder(1), _Encoder(2)
+
+    def forward(self, pictures_bgr: Tensor, thermal: Tensor, depth: Tensor) -> Tensor:
+        *measured, finest = (sum(maps) for maps in zip(self.thermal(thermal), self.depth(depth), strict=True))
+        return (
+            self.colour.decode(
+                [own + other for own, other in zip(self.colour.trunk(pictures_bgr), measured, strict=True)]
+            )
+            + 4 * finest
+        )

@@ -10,7 +10,7 @@ from wearcam.errors import WearcamError
 from wearcam.learning.examples import Examples
 from wearcam.learning.finetuning import export
 from wearcam.learning.finetuning.nets import EMBEDDING_SIZE
-from wearcam.learning.finetuning.objective import UNLABELLED, View, train_state_net, varied
+from wearcam.learning.finetuning.objective import UNLABELLED, View, framed, train_state_net
 
 _BATCH = 32
 _PEAK_RATE = 8e-4
@@ -20,12 +20,7 @@ def finetune(
     base: Path, examples: Examples, rows: np.ndarray, steps: int, checkpoint: Path, out: Path
 ) -> tuple[int, int]:
     """Writes the state net into `out`. Returns how many gesture and object outputs it has."""
-    try:
-        net = export.load_state_net(base)
-    except FileNotFoundError:
-        raise WearcamError(
-            f"model folder {base} has no state.safetensors to fine-tune; copy the whole folder again"
-        ) from None
+    net = export.load_state_net(base)
     counts = max(len(examples.gestures), 1), max(len(examples.objects), 1)
     net.gesture, net.object = (nn.Linear(EMBEDDING_SIZE, count) for count in counts)
     pools: dict[int, list[View]] = defaultdict(list)
@@ -42,7 +37,7 @@ def finetune(
 
     def batch(rng: np.random.Generator) -> list[View]:
         chosen = [pools[index % 2][rng.integers(len(pools[index % 2]))] for index in range(_BATCH)]
-        return [varied(rng, view, crop_margin=1, photos=[], any_rig=False) for view in chosen]
+        return [framed(rng, view, crop_margin=1, photos=[], any_rig=False) for view in chosen]
 
     export.export_state_net(train_state_net(net, batch, steps, checkpoint, _PEAK_RATE), out)
     return counts
