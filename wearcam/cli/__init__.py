@@ -6,7 +6,7 @@ import click
 
 from wearcam import __version__
 
-_MODULES = "demo discover doctor evaluate import_handcam label listen operate replay run segment setup teach train"
+_MODULES = "autolabel calibrate demo discover doctor download_names evaluate export import_handcam keys label listen operate replay report run segment setup teach train view"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})

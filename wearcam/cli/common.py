@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from wearcam.errors import WearcamError
-from wearcam.vocabulary import ROLES, SLOTS, Slot
+from wearcam.errors import WearcamError, cause_of
+from wearcam.vocabulary import SLOTS, Slot
 
 if TYPE_CHECKING:
     from wearcam.bus.messages import Event
@@ -34,7 +34,11 @@ class Command(click.Command):
             return super().invoke(ctx)
         except WearcamError as error:
             click.echo(f"wearcam: {error}", err=True)
-            ctx.exit(2)
+        except OSError as error:
+            if not error.filename:
+                raise
+            click.echo(f"wearcam: {error.filename}: {cause_of(error)}; check the path, and your access to it", err=True)
+        ctx.exit(2)
 
 
 config_option = click.option("--config", "config_path", type=PATH, metavar="FILE", help="Settings, as TOML.")
@@ -52,21 +56,23 @@ _CAMERA_HELP = {
     "left": "The left wrist camera: a video, a folder of pictures, /dev/video0, gopro:SERIAL, realsense: or a URL.",
     "right": "The right wrist camera.",
     "head": "The head camera.",
-    "thermal": "A thermal camera to record: boson:",
-    "depth": "A depth camera to record: realsense:",
+    "thermal": "A thermal camera beside the head camera: boson:, a video or a folder of pictures.",
+    "depth": "Depth in 16-bit millimetres, aligned to the head camera. A RealSense gives its own.",
 }
 
 
-def camera_options(function: Function, slots: tuple[Slot, ...] = SLOTS) -> Function:
-    for slot in reversed(slots):
-        function = click.option(f"--{slot}", metavar="SOURCE", help=_CAMERA_HELP[slot])(function)
-    return function
+def camera_options(slots: tuple[Slot, ...] = SLOTS) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        for slot in reversed(slots):
+            function = click.option(f"--{slot}", metavar="SOURCE", help=_CAMERA_HELP[slot])(function)
+        return function
+
+    return decorate
 
 
-def footage_options(function: Function) -> Function:
-    return camera_options(function, ROLES)
-
-
+port_option = click.option("--port", default=0, type=click.IntRange(0, 65535), help="Default: any free one.")
+calibration_option = click.option("--calibration", metavar="FILE", help="What wearcam calibrate wrote.")
+colour_only_option = click.option("--colour-only", is_flag=True, help="Do not use thermal or depth pictures.")
 recordings_argument = click.argument("recordings", metavar="REC...", type=PATH, nargs=-1, required=True)
 recording_argument = click.argument("recording", metavar="[REC]", type=PATH, required=False)
 
@@ -79,14 +85,33 @@ def default_config(given: dict[str, str | None], recording: Path | None = None) 
 
 
 def configured(
-    config_path: Path | None, model: str | None = None, endpoint: str | None = None, sync: str | None = None
+    config_path: Path | None,
+    model: str | None = None,
+    endpoint: str | None = None,
+    sync: str | None = None,
+    calibration: str | None = None,
+    colour_only: Any = False,
 ) -> "Config":
     """The config file's settings, overridden by the options."""
     from wearcam.daemon.config import load_config
 
     config = load_config(config_path)
-    config = config.model_copy(update={"model": model or config.model, "sync": sync or config.sync})
+    options = {"model": model, "sync": sync, "calibration": calibration, "fusion": False if colour_only else None}
+    config = config.model_copy(update={key: value for key, value in options.items() if value is not None})
     return config.with_endpoint(endpoint or config.bus.endpoint)
+
+
+def rig_config(config_path: Path | None) -> "Config":
+    """The config as the daemon will see it, for commands that leave files for the daemon to find."""
+    from wearcam.daemon.config import SERVICE_CONFIG, for_service
+
+    config = configured(config_path := config_path or default_config({}))
+    return for_service(config) if config_path == SERVICE_CONFIG else config
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise WearcamError(f"{path} exists; choose another name, or remove it")
 
 
 def daemon_endpoint(config_path: Path | None, endpoint: str | None) -> str | None:
@@ -123,7 +148,8 @@ def recording_line(recording: dict[str, Any]) -> str:
 def stop_on_signal() -> threading.Event:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        # From another thread: the signal may come while this one holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set, daemon=True).start())
     return stop
 
 
@@ -132,11 +158,11 @@ def restore_signals() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def event_line(event: "Event", as_json: bool) -> str:
+def event_line(event: "Event", as_json: bool, recording: Path | None = None) -> str:
     from wearcam.bus.messages import as_map
 
     if as_json:
-        return json.dumps(as_map(event))
+        return json.dumps(as_map(event) | ({"recording": str(recording)} if recording else {}))
     details = [
         event.reason,
         event.gesture,
@@ -146,4 +172,4 @@ def event_line(event: "Event", as_json: bool) -> str:
         event.missed and f"{event.missed} earlier events missed",
     ]
     rest = ", ".join(str(detail) for detail in details if detail)
-    return f"{event.t_s:9.2f} s  {event.hand:5}  {event.kind:7}  {event.state:7}  {rest}"
+    return f"{recording or ''}{event.t_s:9.2f} s  {event.hand:5}  {event.kind:7}  {event.state:7}  {rest}"

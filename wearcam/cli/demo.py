@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import click
@@ -16,7 +18,7 @@ DEMO_RECORDING = Path(__file__).parents[1] / "demo"
 def demo(config_path: Path | None, model: str | None, endpoint: str | None, as_json: bool, loop: bool) -> None:
     """Run the daemon on a bundled, simulated recording.
 
-    It needs no camera and downloads nothing. Events are printed, and published as by `run`.
+    It needs no camera and downloads nothing. Events are printed, published as by `run`, and shown on a live page.
 
     \b
     Examples:
@@ -31,4 +33,9 @@ def demo(config_path: Path | None, model: str | None, endpoint: str | None, as_j
     config = common.configured(config_path, model, endpoint).model_copy(update={"cameras": CamerasConfig()})
     click.echo("Playing a simulated recording from two wrist cameras and a head camera.", err=True)
     sources = open_sources(config, DEMO_RECORDING, {})
-    Daemon(config, sources, loop, on_event=lambda event: click.echo(common.event_line(event, as_json))).run(stop)
+    daemon = Daemon(config, sources, loop, on_event=lambda event: click.echo(common.event_line(event, as_json)))
+    command = [sys.executable, "-m", "wearcam", "view", "--while-stdin", "--endpoint", daemon.endpoint]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as page:
+        assert page.stdout
+        click.echo(f"Watch it at {page.stdout.readline().strip()}", err=True)
+        daemon.run(stop)

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from wearcam.cli import common
-from wearcam.errors import WearcamError, cause_of
+from wearcam.errors import WearcamError
 
 _INDEX = "clusters.json"
 
@@ -41,20 +41,29 @@ def _find_clusters(
     config_path: Path | None,
     **options: str | None,
 ) -> None:
-    from wearcam.daemon.wiring import load_model, open_take
+    from wearcam.daemon.wiring import load_lexicon, load_model, open_take
     from wearcam.learning import discovery
 
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise WearcamError(f"{out} is not an empty folder; name a new --out, as its cluster numbers may be in use")
     config = common.configured(config_path, **options)
     takes = [open_take(config, path, needs_labels=False) for path in recordings]
+    lexicon = load_lexicon(config)
     clusters, purity = discovery.discover(load_model(config), takes, config.core, count)
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     rows = []
     for number, cluster in enumerate(clusters, 1):
         discovery.write_contact_sheet(sheet := out / f"cluster-{number}.jpg", cluster)
         seconds = round(sum(seen.hold.end_s - seen.hold.start_s for seen in cluster), 1)
-        rows.append({"cluster": number, "holds": len(cluster), "seconds": seconds, "sheet": str(sheet)})
+        rows.append(
+            {
+                "cluster": number,
+                "holds": len(cluster),
+                "seconds": seconds,
+                "sheet": str(sheet),
+                "suggested_name": lexicon and discovery.suggested_name(lexicon, cluster),
+            }
+        )
     (out / _INDEX).write_text(
         json.dumps({number: [vars(seen.hold) for seen in cluster] for number, cluster in enumerate(clusters, 1)})
     )
@@ -62,7 +71,10 @@ def _find_clusters(
         click.echo(json.dumps({"clusters": rows, "purity": purity}))
         return
     for row in rows:
-        click.echo("{cluster:3}: {holds:4} holds, {seconds:7} s  {sheet}".format(**row))
+        click.echo(
+            "{cluster:3}: {holds:4} holds, {seconds:7} s  {sheet}".format(**row)
+            + (f"  perhaps: {row['suggested_name']}" if row["suggested_name"] else "")
+        )
     if purity is not None:
         click.echo(f"purity against the labels: {purity:.3f}")
     click.echo(f"Look at the sheets, then name one with: wearcam discover --out {out} --name 1=cup")
@@ -99,9 +111,7 @@ def discover(
     """
     if bool(recordings) == bool(namings):
         raise WearcamError("give recordings to cluster, or --name to label an earlier run's cluster")
-    try:
-        _name_clusters(out, namings) if namings else _find_clusters(
-            recordings, out, count, as_json, config_path, **options
-        )
-    except OSError as error:
-        raise WearcamError(f"{error.filename}: {cause_of(error)}; check that you can write there") from None
+    if namings:
+        _name_clusters(out, namings)
+    else:
+        _find_clusters(recordings, out, count, as_json, config_path, **options)

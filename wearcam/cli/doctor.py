@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wearcam.cli import common
+from wearcam.cli.demo import DEMO_RECORDING
 from wearcam.errors import WearcamError
 
 if TYPE_CHECKING:
     from wearcam.daemon.config import Config
     from wearcam.rig.checks import Finding
 
-_SETTLE_S, _GIVE_UP_S = 3.2, 10.0
+_SETTLE_S, _GIVE_UP_S = 6.5, 14.0  # a warning about the rig takes five seconds to build up
 
 
 def _settled_health(ask: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
@@ -35,9 +36,12 @@ def _daemon_findings(config: "Config", given: dict[str, str | None]) -> Iterator
     from wearcam.daemon.wiring import load_model, open_sources
     from wearcam.rig import checks
     from wearcam.rig.discovery import find_cameras
+    from wearcam.rig.speed import speed_finding
 
-    subject = "daemon"
+    subject = "model"
     try:
+        yield speed_finding(config, DEMO_RECORDING)
+        subject = "daemon"
         if running := common.running_endpoint(config.bus.endpoint, given):
             health = request("status", running)["health"]
             yield checks.Finding("daemon", f"running at {running}")
@@ -62,7 +66,7 @@ def _daemon_findings(config: "Config", given: dict[str, str | None]) -> Iterator
 
 
 @click.command(cls=common.Command)
-@common.camera_options
+@common.camera_options()
 @common.config_option
 @common.model_option
 @common.endpoint_option

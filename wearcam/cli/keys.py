@@ -1,36 +1,28 @@
-"""Single key presses from a terminal."""
+from pathlib import Path
 
-import os
-import select
-import sys
-import termios
-import time
-import tty
-from collections.abc import Iterator
-from contextlib import contextmanager
+import click
+
+from wearcam.cli import common
 
 
-@contextmanager
-def single_keys() -> Iterator[bool]:
-    """Yields whether there are keys to read. A job in the background has none, and must leave the terminal alone."""
-    try:
-        is_ours = os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp()
-    except OSError:
-        is_ours = False
-    if not is_ours:
-        yield False
-        return
-    saved = termios.tcgetattr(0)
-    tty.setcbreak(0)
-    try:
-        yield True
-    finally:
-        termios.tcsetattr(0, termios.TCSADRAIN, saved)
+@click.command(cls=common.Command)
+@click.argument("name")
+@click.option("--out", type=common.PATH, metavar="FILE", help="Default: NAME.key, here.")
+@common.config_option
+def keys(name: str, out: Path | None, config_path: Path | None) -> None:
+    """Make a key with which a subscriber on another computer may connect.
 
+    Set bus.remote in the config, restart the daemon, and move the file to that computer.
 
-def typed(has_keys: bool, timeout_s: float) -> str:
-    """What was typed within the time."""
-    if not has_keys:
-        time.sleep(timeout_s)
-        return ""
-    return os.read(0, 4096).decode(sys.stdin.encoding, "ignore") if select.select([0], [], [], timeout_s)[0] else ""
+    \b
+    Examples:
+      wearcam keys laptop
+      wearcam listen --endpoint tcp://wearable.local:5556 --key laptop.key    # on the laptop
+    """
+    from wearcam.bus.keys import ALLOWED, make_keys
+
+    folder, out = common.rig_config(config_path).keys_dir, out or Path(f"{name}.key")
+    make_keys(folder, name, out)
+    click.echo(
+        f"Wrote {out}. Keep it secret. To withdraw it, delete {folder / ALLOWED / name}.key and restart the daemon."
+    )

@@ -8,7 +8,7 @@ from wearcam.cli import common
 
 @click.command(cls=common.Command)
 @click.argument("recording", metavar="REC", type=common.PATH)
-@click.option("--port", default=0, type=click.IntRange(0, 65535), help="Default: any free one.")
+@common.port_option
 @common.sync_option
 @common.config_option
 @common.model_option
@@ -33,8 +33,8 @@ def label(recording: Path, port: int, sync: str | None, config_path: Path | None
     take = open_take(config, recording, needs_labels=False)
     if not take.duration_s:
         raise WearcamError(f"{recording}: its videos do not say how long they are; put them in a container such as MP4")
-    guesser = Guesser(load_model(config), take, config.core)
-    server, address = listen(labelling_app(take, guesser), port)
+    guesser = Guesser(loaded := load_model(config), take, config.core)
+    server, (address,) = listen(labelling_app(loaded, take, guesser), port)
     guesser.start()
     threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
     click.echo(address)

@@ -8,8 +8,11 @@ from wearcam.cli import common
 @click.command(cls=common.Command)
 @common.config_option
 @common.endpoint_option
+@click.option(
+    "--key", type=common.PATH, metavar="FILE", help="For a daemon on another computer: what wearcam keys wrote."
+)
 @common.json_option
-def listen(config_path: Path | None, endpoint: str | None, as_json: bool) -> None:
+def listen(config_path: Path | None, endpoint: str | None, key: Path | None, as_json: bool) -> None:
     """Print a running daemon's events until interrupted.
 
     \b
@@ -20,7 +23,7 @@ def listen(config_path: Path | None, endpoint: str | None, as_json: bool) -> Non
     stop = common.stop_on_signal()
     from wearcam.bus.client import subscribe
 
-    with subscribe(common.daemon_endpoint(config_path, endpoint)) as events:
+    with subscribe(common.daemon_endpoint(config_path, endpoint), key) as events:
         click.echo(f"wearcam: listening on {events.endpoint}", err=True)
         while not stop.is_set():
             event = events.receive(timeout_s=0.2)

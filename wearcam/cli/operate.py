@@ -41,7 +41,7 @@ def _status_lines(health: dict[str, Any], state: dict[str, Any] | None) -> list[
         lines.append(
             f"{'recording' if recording['active'] else 'recorded':15}{recording['folder']}: {common.recording_line(recording)}"
         )
-    return lines
+    return lines + [f"warning: {warning}" for warning in health["warnings"]]
 
 
 @click.command(cls=common.Command)

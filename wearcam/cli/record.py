@@ -14,7 +14,7 @@ import click
 
 from wearcam import __version__
 from wearcam.cli import common
-from wearcam.cli.keys import single_keys, typed
+from wearcam.cli.keyboard import single_keys, typed
 from wearcam.errors import WearcamError, cause_of
 
 _LEASE_S = 10.0
@@ -128,7 +128,7 @@ def _report(recording: dict[str, Any], out: Path | None = None) -> None:
 @click.option("--seconds", type=click.FloatRange(0, 1e9, min_open=True), help="Stop after this long.")
 @click.option("--task", default="", help="What is done in the episodes.")
 @click.option("--stop", "ends_running", is_flag=True, help="End the recording that a running daemon is making.")
-@common.camera_options
+@common.camera_options()
 @common.config_option
 @common.model_option
 @common.endpoint_option

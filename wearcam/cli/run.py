@@ -7,8 +7,10 @@ from wearcam.cli import common
 
 @click.command(cls=common.Command)
 @common.recording_argument
-@common.camera_options
+@common.camera_options()
 @common.sync_option
+@common.calibration_option
+@common.colour_only_option
 @common.config_option
 @common.model_option
 @common.endpoint_option
@@ -21,6 +23,8 @@ def run(
     model: str | None,
     endpoint: str | None,
     sync: str | None,
+    calibration: str | None,
+    colour_only: bool,
     loop: bool,
     record_to: Path | None,
     service: bool,
@@ -43,6 +47,8 @@ def run(
     from wearcam.daemon.loop import Daemon
     from wearcam.daemon.wiring import open_sources
 
-    config = common.configured(config_path or common.default_config(given, recording), model, endpoint, sync)
+    config = common.configured(
+        config_path or common.default_config(given, recording), model, endpoint, sync, calibration, colour_only
+    )
     config = for_service(config) if service else config
     Daemon(config, open_sources(config, recording, given), loop, record_to=record_to).run(stop)

@@ -90,7 +90,7 @@ def _configure(
 
 
 @click.command(cls=common.Command)
-@common.camera_options
+@common.camera_options()
 @click.option(
     "--candidate", "candidates", metavar="SOURCE", multiple=True, help="A camera that cannot be found, such as a URL."
 )

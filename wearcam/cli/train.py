@@ -5,7 +5,9 @@ import click
 from wearcam.cli import common
 
 finetune_option = click.option("--finetune", is_flag=True, help="Train the whole net too. Needs the train extra.")
-steps_option = click.option("--steps", default=1500, type=click.IntRange(1), show_default=True, help="Of fine-tuning.")
+steps_option = click.option(
+    "--steps", default=1500, type=click.IntRange(1), show_default=True, help="Of training a net."
+)
 
 
 def show_held_out(confusion: dict[str, dict[str, dict[str, float]]]) -> None:
@@ -22,6 +24,8 @@ def show_held_out(confusion: dict[str, dict[str, dict[str, float]]]) -> None:
 @click.option("--out", type=common.PATH, metavar="DIR", required=True, help="The model folder to write.")
 @finetune_option
 @steps_option
+@click.option("--no-masks", is_flag=True, help="Do not train the multi-encoder net on the recordings' masks.")
+@common.calibration_option
 @common.sync_option
 @common.config_option
 @click.option("--model", metavar="DIR", help="The model whose nets to start from, in place of the default.")
@@ -30,13 +34,14 @@ def train(
     out: Path,
     finetune: bool,
     steps: int,
-    sync: str | None,
+    no_masks: bool,
     config_path: Path | None,
-    model: str | None,
+    **options: str | None,
 ) -> None:
     """Fit a model to labelled recordings.
 
-    It takes seconds and needs no PyTorch. A model that is already in DIR is kept as DIR.before-N.
+    That takes seconds and needs no PyTorch. Recordings with thermal or depth and masks from `autolabel` also
+    train the multi-encoder net, which does need it. A model that is already in DIR is kept as DIR.before-N.
 
     \b
     Examples:
@@ -46,7 +51,10 @@ def train(
     from wearcam.daemon.wiring import load_model, open_take
     from wearcam.learning import training
 
-    config = common.configured(config_path, model, sync=sync)
+    config = common.configured(config_path, **options)
     takes = [open_take(config, path) for path in recordings]
-    show_held_out(training.train(load_model(config), takes, out, config.core, finetune_steps=steps * finetune))
+    lengths = {"finetune_steps": steps * finetune, "mask_steps": 0 if no_masks else steps}
+    held_out = training.train(load_model(config), takes, out, config.core, **lengths)
+    if any(take.labels for take in takes):
+        show_held_out(held_out)
     click.echo(f"Wrote {out}. Use it with --model.")

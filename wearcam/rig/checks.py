@@ -52,6 +52,9 @@ def camera_findings(health: Mapping[str, Any]) -> Iterator[Finding]:
             yield Finding(subject, seen, f"add light or set exposure_ms; else there is {BANDWIDTH_ADVICE}")
         else:
             yield Finding(subject, seen)
+    for warning in health["warnings"]:
+        seen, _, fix = warning.partition("; ")
+        yield Finding("daemon", seen, fix, is_fatal=False)
 
 
 def bandwidth_findings(config: Config, health: Mapping[str, Any]) -> Iterator[Finding]:

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from wearcam.learning.evaluation import Timelines
 from wearcam.learning.report_rows import comparison_table, confusion_table, figures_table
 from wearcam.learning.trace import stretches
-from wearcam.web.server import PAGES
+from wearcam.web.templates import render
 
 
 def _bars(timelines: Timelines, states: np.ndarray) -> list[tuple[str, float, float]]:
@@ -24,8 +23,8 @@ def _bars(timelines: Timelines, states: np.ndarray) -> list[tuple[str, float, fl
 
 
 def evaluation_page(report: dict[str, Any], timelines: list[Timelines]) -> str:
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(PAGES), autoescape=True)
-    return environment.get_template("evaluation.html").render(
+    return render(
+        "evaluation.html",
         report=report,
         figures=figures_table(report),
         comparison=comparison_table(report["comparison"]) if "comparison" in report else None,

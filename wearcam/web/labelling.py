@@ -6,18 +6,20 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import cv2
 import flask
 from pydantic import BaseModel, ValidationError
 
 from wearcam.capture.seeking import Seeker
-from wearcam.errors import WearcamError, cause_of, first_problem
+from wearcam.errors import WearcamError, first_problem
 from wearcam.learning.guesses import Guesser
 from wearcam.learning.routine import PAPER_GRASPS
 from wearcam.learning.takes import Take
+from wearcam.perception.model import Model
+from wearcam.perception.pictures import jpeg, stretched
 from wearcam.recording.folder import labels_file
 from wearcam.recording.labels import MAX_LABEL_BYTES, Label, labels_text, parse_labels, read_labels, write_labels
 from wearcam.vocabulary import NS_PER_S
+from wearcam.web.mask_editor import MaskEditor
 from wearcam.web.server import new_app
 
 _MIN_SIDE_PX = 300
@@ -32,16 +34,23 @@ def _revision(path: Path) -> str:
     return hashlib.sha256(path.read_bytes() if path.exists() else b"").hexdigest()
 
 
-def labelling_app(take: Take, guesser: Guesser) -> flask.Flask:
+def labelling_app(model: Model, take: Take, guesser: Guesser) -> flask.Flask:
     app, path, saving = new_app(MAX_LABEL_BYTES), labels_file(take.folder), threading.Lock()
     seekers: dict[str, Seeker] = {slot: Seeker(source) for slot, source in take.footage.items()}
     firsts = [seekers[slot].frame(source.start_ns / NS_PER_S) for slot, source in take.footage.items()]
     frame_s = min((frame.period_ns for frame in firsts if frame), default=NS_PER_S // 30) / NS_PER_S
 
+    editor = MaskEditor(app, model, take) if take.has_masks else None
+
     @app.get("/")
     def page() -> str:
         return flask.render_template(
-            "label.html", name=take.folder.resolve().name, token=app.config["TOKEN"], views=seekers, grasps=PAPER_GRASPS
+            "label.html",
+            name=take.folder.resolve().name,
+            token=app.config["TOKEN"],
+            views=seekers,
+            masked=editor and editor.slot,
+            grasps=PAPER_GRASPS,
         )
 
     @app.get("/labels")
@@ -66,10 +75,7 @@ def labelling_app(take: Take, guesser: Guesser) -> flask.Flask:
         with saving:
             if wanted.revision != _revision(path):
                 raise WearcamError("labels.csv was changed elsewhere; reload this page to see it")
-            try:
-                write_labels(path, checked)
-            except OSError as error:
-                raise WearcamError(f"{path}: {cause_of(error)}") from None
+            write_labels(path, checked)
             return {"revision": _revision(path)}
 
     @app.get("/guesses")
@@ -90,10 +96,11 @@ def labelling_app(take: Take, guesser: Guesser) -> flask.Flask:
             image = seekers[view].picture(t_s, _MIN_SIDE_PX)
         except OSError:  # a file that is cut short
             image = None
-        return (
-            flask.Response(status=204)
-            if image is None
-            else flask.Response(cv2.imencode(".jpg", image)[1].tobytes(), mimetype="image/jpeg")
+        if image is None:
+            return flask.Response(status=204)
+        image = stretched(image) if image.ndim == 2 else image
+        return flask.Response(
+            jpeg(editor.outlined(image, t_s) if editor and view == editor.slot else image), mimetype="image/jpeg"
         )
 
     return app

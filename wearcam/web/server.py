@@ -1,21 +1,22 @@
-"""A loopback web server that answers only to its own token, and to no other page."""
+"""A web server that answers only to its own token, and to no other page."""
 
 import logging
+import re
 import secrets
 import socket
-from pathlib import Path
 
 import flask
+import ifaddr
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from wearcam.errors import WearcamError, cause_of
+from wearcam.web.templates import PAGES
 
-PAGES = Path(__file__).with_name("pages")
-_HOST = "127.0.0.1"
+_LOOPBACK, _EVERYWHERE = "127.0.0.1", "0.0.0.0"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
@@ -28,11 +29,8 @@ def new_app(max_request_bytes: int) -> flask.Flask:
     @app.before_request
     def guard() -> None:
         # No cookie: browsers send one to every port of a host. The Host check stops DNS rebinding.
-        request, port = flask.request, flask.request.environ["SERVER_PORT"]
-        is_ours = request.host in (f"{_HOST}:{port}", f"localhost:{port}") and request.origin in (
-            None,
-            f"http://{request.host}",
-        )
+        request = flask.request
+        is_ours = request.host in app.config["HOSTS"] and request.origin in (None, f"http://{request.host}")
         if not is_ours or not secrets.compare_digest(
             request.args.get("token", "").encode(), app.config["TOKEN"].encode()
         ):
@@ -50,13 +48,24 @@ def new_app(max_request_bytes: int) -> flask.Flask:
     return app
 
 
-def listen(app: flask.Flask, port: int) -> tuple[BaseWSGIServer, str]:
-    """The server, not yet serving, and the address to open."""
+def _network_addresses() -> list[str]:
+    own = (each.ip for adapter in ifaddr.get_adapters() for each in adapter.ips if isinstance(each.ip, str))
+    return [address for address in own if not address.startswith("127.")]
+
+
+def listen(app: flask.Flask, port: int, host: str = _LOOPBACK) -> tuple[BaseWSGIServer, list[str]]:
+    """The server, not yet serving, and the addresses to open."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # its request log would show the token
+    if not re.fullmatch(r"\d+(\.\d+){3}", host):
+        raise WearcamError(
+            f"--host {host}: write one of this computer's IPv4 addresses, or {_EVERYWHERE} for all of them"
+        )
     try:
-        with socket.create_server((_HOST, port)) as listener:
+        with socket.create_server((host, port)) as listener:
             port = listener.getsockname()[1]
-            server = make_server(_HOST, port, app, threaded=True, fd=listener.fileno())
+            server = make_server(host, port, app, threaded=True, fd=listener.fileno())
     except OSError as error:
-        raise WearcamError(f"port {port}: {cause_of(error)}; choose another --port") from None
-    return server, f"http://{_HOST}:{port}/?token={app.config['TOKEN']}"
+        raise WearcamError(f"{host} port {port}: {cause_of(error)}; choose another --port") from None
+    hosts = _network_addresses() or [_LOOPBACK] if host == _EVERYWHERE else [host]
+    app.config["HOSTS"] = {f"{each}:{port}".removesuffix(":80") for each in (*hosts, _LOOPBACK, "localhost")}
+    return server, [f"http://{each}:{port}/?token={app.config['TOKEN']}" for each in hosts]

@@ -1,9 +1,6 @@
 "use strict";
 // The labelling page: keys, pictures and saving.
 
-const $ = (id) => document.getElementById(id);
-const token = new URLSearchParams(location.search).get("token");
-const address = (path, query = {}) => `${path}?${new URLSearchParams({ token, ...query })}`;
 const detail = new Timeline($("detail")), overview = new Timeline($("overview"));
 const page = { hand: "right", t_s: 0, window_s: 16, candidates_s: { left: [], right: [] }, untouched: true };
 let stretches;
@@ -60,6 +57,7 @@ function draw() {
   const span = current();
   detail.drawDetail(stretches, page.candidates_s, span, page.t_s, page.window_s);
   overview.drawOverview(stretches, page.t_s);
+  drawFlags();
   $("clock").textContent = `${clock(page.t_s)} of ${clock(stretches.duration_s)}`;
   $("described").textContent = describe(span);
   $("described").className = span.label?.state ?? "";
@@ -139,6 +137,7 @@ const KEYS = {
   "+": () => ((page.window_s = Math.max(page.window_s / 2, 2)), draw()),
   "-": () => ((page.window_s = Math.min(page.window_s * 2, 512)), draw()),
   n: nextDoubt,
+  b: () => nextFlag(),
   enter: () => edit((span) => span.guess && stretches.set(span, { state: span.guess.state, gesture: span.guess.gesture, object: span.guess.object })),
   f: () => edit((span) => stretches.set(span, { state: "free" })),
   a: () => edit((span) => stretches.set(span, { state: "active" })),
@@ -183,6 +182,7 @@ async function start() {
   window.onbeforeunload = () => (page.savedLabels === stretches.labels ? undefined : true);
   draw();
   followGuesses();
+  startMasks();
 }
 
-start();
+document.addEventListener("DOMContentLoaded", start);

@@ -1,9 +1,7 @@
 "use strict";
 // Draws the two timelines. Labels are solid bars, and guesses thin ones beneath them.
 
-const HANDS = ["left", "right"];
 const GUTTER_PX = 56, RULER_PX = 22, LANE_PX = 64;
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const clock = (t_s) => `${Math.floor(t_s / 60)}:${(t_s % 60).toFixed(2).padStart(5, "0")}`;
 
 class Timeline {

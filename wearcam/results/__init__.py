@@ -1,0 +1,1 @@
+"""What users make of events: hand-use reports and exports."""
