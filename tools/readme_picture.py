@@ -11,7 +11,7 @@ from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
 from wearcam.learning.trace import Trace, stretches
 from wearcam.perception.model import Model
-from wearcam.perception.segmentation import hand_logits, hand_mask
+from wearcam.perception.segmentation import colour_map
 from wearcam.pipeline import CoreSettings
 from wearcam.replay import Replay
 from wearcam.vocabulary import HANDS
@@ -35,7 +35,7 @@ def main() -> None:
         view, left = cv2.resize(np.asarray(Seeker(source).picture(_MOMENT_S, 999)), _VIEW_PX), 8 + 408 * column
         if role == "head":
             outlines = cv2.findContours(
-                hand_mask(hand_logits(model, view), _VIEW_PX), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+                colour_map(model, view).mask(_VIEW_PX), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
             )[0]
             cv2.drawContours(view, outlines, -1, _TEXT, 1, cv2.LINE_AA)
             _write(picture, "head (simulated footage)", left, 258)

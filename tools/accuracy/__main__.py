@@ -1,60 +1,48 @@
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
-from tools.accuracy import teaching
+from tools.accuracy import states, teaching, thermal
+from tools.accuracy.baseline import baseline_figures
 from tools.accuracy.handcam_scores import handcam_figures
 from tools.accuracy.masks import mask_figures
-from tools.accuracy.states import evaluate, still_recordings
-from tools.training import assemble, sources
-from wearcam.learning.decoder_fit import candidate_figures
+from tools.accuracy.words import word_figures
+from wearcam.daemon.config import Config
 from wearcam.perception.model import DEFAULT_MODEL, Model
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
-PARTS = ("real", "simulated", "masks", "decoder", "taught", "names")
-
-
-def show(title: str, figures: dict[str, float]) -> None:
-    cells = (
-        f"{name}={value:.3f}" if isinstance(value, float) else f"{name}={value}" for name, value in figures.items()
-    )
-    click.echo(f"{title}\n    {' '.join(cells)}")
+PARTS: dict[str, Callable[[Model, Path, Path], Iterable[tuple[str, dict[str, Any]]]]] = {
+    "real": states.real_figures,
+    "baseline": lambda model, data, work: baseline_figures(data, states.still_recordings(data, work)),
+    "simulated": lambda model, data, work: states.simulated_figures(model, work),
+    "masks": lambda model, data, work: mask_figures(work / "folds", data),
+    "decoder": lambda model, data, work: handcam_figures(data, model.manifest.decoder).items(),
+    "taught": lambda model, data, work: teaching.state_figures(work / "folds", data),
+    "names": teaching.name_figures,
+    "words": lambda model, data, work: word_figures(model, data, Config().names_dir),
+    "calibration": lambda model, data, work: thermal.calibration_figures(),
+    "fusion": lambda model, data, work: thermal.fusion_figures(model, work),
+    "autolabel": lambda model, data, work: thermal.autolabel_figures(model, work),
+    "multimodal": lambda model, data, work: thermal.net_figures(model, work),
+}
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 @click.option("--data", type=FOLDER, required=True, help="The folder that holds state/ and masks/.")
-@click.option("--work", type=FOLDER, required=True, help="For rendered recordings, which a rerun reuses.")
+@click.option("--work", type=FOLDER, required=True, help="That of tools.training, which holds the leave-out models.")
 @click.option("--model", "folder", type=FOLDER, default=DEFAULT_MODEL)
 def main(parts: tuple[str, ...], data: Path, work: Path, folder: Path) -> None:
     """Print the accuracy figures, by default all of them."""
-    model, parts = Model(folder), parts or PARTS
-    if "real" in parts:
-        show("handcam-stills (test)", evaluate(still_recordings(data, work), "--model", folder))
-        for use, sets in (("test", sources.TEST_SETS), ("tuning", sources.TUNING_SETS), ("training", ["taco-head"])):
-            for name in sets:
-                show(f"{name} ({use})", evaluate(sources.clips(data, [name]), "--model", folder))
-    if "simulated" in parts:
-        recordings = assemble.rendered_recordings(work, assemble.TEST_SEEDS)
-        (work / "unaligned.toml").write_text("align = false")
-        show("simulated", evaluate(recordings, "--model", folder))
-        show(
-            "simulated, without alignment", evaluate(recordings, "--model", folder, "--config", work / "unaligned.toml")
-        )
-        sequences, settings = assemble.sequences(model, recordings), model.manifest.decoder
-        for title, used in (("all", settings), ("detector alone", replace(settings, contrary_evidence_s=float("inf")))):
-            recall, per_change = candidate_figures(sequences, model.change_detector, used)
-            changes = sum(len(sequence.changes_s) for sequence in sequences)
-            show(f"simulated candidates, {title}", {"changes": changes, "recall": recall, "per_change": per_change})
-    for title, figures in mask_figures(model, data).items() if "masks" in parts else ():
-        show(f"masks: {title}", figures)
-    for title, figures in handcam_figures(data, model.manifest.decoder).items() if "decoder" in parts else ():
-        show(f"handcam-scores: {title}", figures)
-    for title, figures in teaching.state_figures(model, data) if "taught" in parts else ():
-        show(f"taught: {title}", figures)
-    for title, figures in teaching.name_figures(model, data, work) if "names" in parts else ():
-        show(f"taught names: {title}", figures)
+    for part in parts or PARTS:
+        for title, figures in PARTS[part](Model(folder), data, work):
+            cells = (
+                f"{name}={value:.3f}" if isinstance(value, float) else f"{name}={value}"
+                for name, value in figures.items()
+            )
+            click.echo(f"{title}\n    {' '.join(cells)}")
 
 
 main()

@@ -1,33 +1,33 @@
-"""Hand IoU on each mask set's unseen group."""
+"""Hand IoU on each mask set, by the model that never saw that set."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tools.training import sources
 from wearcam.perception.model import Model
-from wearcam.perception.segmentation import hand_logits, hand_mask
+from wearcam.perception.segmentation import careful_mask
 
 _STRANGER = 3
 
 
-def mask_figures(model: Model, data: Path) -> dict[str, dict[str, float]]:
-    """IoU is over all of a group's pixels, with both hands as one class."""
-    counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(5, int))
-    for picture in sources.masked_pictures(data, unseen=True):
-        height, width = picture.mask.shape
-        mask = hand_mask(hand_logits(model, picture.image_bgr), (width, height))
-        truth, found = (picture.mask > 0) & (picture.mask != _STRANGER), (mask > 0) & ~picture.unlabelled
-        sided = found & np.isin(picture.mask, (1, 2))
-        counts[picture.source] += [
-            1,
-            (truth & found).sum(),
-            (truth | found).sum(),
-            (sided & (mask == picture.mask)).sum(),
-            sided.sum(),
-        ]
-    return {
-        source: {"frames": frames, "hand_iou": both / either} | ({"side_right": right / sided} if sided else {})
-        for source, (frames, both, either, right, sided) in ((name, row.tolist()) for name, row in counts.items())
-    }
+def mask_figures(folds: Path, data: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """IoU is over all of a set's pixels, with both hands as one class. A hand's side is that of most of its pixels."""
+    for source in sources.MASK_SETS:
+        model, sides = Model(folds / source), []
+        both = either = strangers = strangers_taken = 0
+        for picture in sources.masked_pictures(data, source):
+            mask = careful_mask(model, picture.image_bgr)
+            truth, found = (picture.mask > 0) & (picture.mask != _STRANGER), (mask > 0) & ~picture.unlabelled
+            both, either = both + (truth & found).sum(), either + (truth | found).sum()
+            others = mask[picture.mask == _STRANGER]
+            strangers, strangers_taken = strangers + others.size, strangers_taken + np.count_nonzero(others)
+            for value in (1, 2):
+                if np.count_nonzero(own := mask[picture.mask == value]) > own.size / 4:
+                    sides.append((own == value).sum() > np.count_nonzero(own) / 2)
+        extra = (
+            {"side_right": np.mean(sides), "other_peoples_pixels_taken": strangers_taken / strangers} if sides else {}
+        )
+        yield f"masks, {source}", {"hand_iou": both / either, **extra}

@@ -5,8 +5,17 @@ import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from tools.training import assemble, sources
+from wearcam.learning.decoder_fit import candidate_figures
+from wearcam.learning.metrics import Tally
+from wearcam.perception.model import Model
 from wearcam.recording.labels import Label, write_labels
 from wearcam.vocabulary import HANDS
 
@@ -15,6 +24,7 @@ _SHOWN = (
     "accuracy",
     "balanced_accuracy",
     "unknown_share",
+    "wrong_share",
     "f1_at_50",
     "false_events_per_min",
     "timing_error_s",
@@ -24,11 +34,17 @@ _SHOWN = (
 )
 
 
-def evaluate(recordings: list[Path], *options: str | Path) -> dict[str, float]:
-    command = [sys.executable, "-m", "wearcam", "evaluate", "--json", *options, *recordings]
-    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def wearcam(*arguments: str | Path) -> bytes:
+    return subprocess.run([sys.executable, "-m", "wearcam", *arguments], check=True, capture_output=True).stdout
+
+
+def evaluate(recordings: list[Path], *options: str | Path) -> dict[str, Any]:
+    report = json.loads(wearcam("evaluate", "--json", *options, *recordings))
     per_frame = report["decoders"]["per_frame"]["balanced_accuracy"]
-    return {name: report[name] for name in _SHOWN} | {"per_frame_balanced_accuracy": per_frame}
+    return {name: report[name] for name in _SHOWN} | {
+        "per_frame_balanced_accuracy": per_frame,
+        "confusion": report["confusion"]["state"],
+    }
 
 
 def still_recordings(data: Path, work: Path) -> list[Path]:
@@ -41,3 +57,29 @@ def still_recordings(data: Path, work: Path) -> list[Path]:
         write_labels(folder / "labels.csv", [Label(hand, 0, 0.03, row["state"])])
         folders.append(folder)
     return folders
+
+
+def _pooled(reports: list[dict[str, Any]]) -> dict[str, float]:
+    counts = sum(np.array([list(row.values()) for row in report["confusion"].values()]) for report in reports)
+    tally = Tally(np.asarray(counts)).figures()
+    return {name: tally[name] or 0.0 for name in ("balanced_accuracy", "unknown_share", "wrong_share")}
+
+
+def real_figures(model: Model, data: Path, work: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each source is scored by the model that never saw it."""
+    yield "handcam-stills", evaluate(still_recordings(data, work), "--model", model.folder)
+    reports = {}
+    for name in sources.CLIP_SETS:
+        reports[name] = evaluate(sources.clips(data, [name]), "--model", work / "folds" / str(sources.fold_of(name)))
+        yield name, reports[name]
+    yield "head sets together", _pooled([reports[name] for name in sources.HEAD_SETS])
+
+
+def simulated_figures(model: Model, work: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    recordings = assemble.rendered_recordings(work, assemble.TEST_SEEDS)
+    yield "simulated", evaluate(recordings, "--model", model.folder)
+    sequences, settings = assemble.sequences(model, recordings), model.manifest.decoder
+    for title, used in (("all", settings), ("detector alone", replace(settings, contrary_evidence_s=float("inf")))):
+        recall, per_change = candidate_figures(sequences, model.change_detector, used)
+        changes = sum(len(sequence.changes_s) for sequence in sequences)
+        yield f"simulated candidates, {title}", {"changes": changes, "recall": recall, "per_change": per_change}

@@ -79,17 +79,27 @@ def _part(take: Take, start_s: float, end_s: float) -> Take:
     return replace(take, labels=[label for label in clipped if label.start_s < label.end_s])
 
 
-def state_figures(base: Model, data: Path) -> Iterator[Figures]:
+def state_figures(folds: Path, data: Path) -> Iterator[Figures]:
+    """Teaching starts from the model that never saw the source."""
+
+    def base(source: str) -> Model:
+        return Model(folds / str(sources.fold_of(source)))
+
     (tennis,) = _takes([data / "state/egotouch-3cam/tennis"])
-    report = Evaluation(_taught(base, [_part(tennis, 0, 6)]), [_part(tennis, 6, 12)], CoreSettings()).report()
+    report = Evaluation(
+        _taught(base("egotouch-3cam"), [_part(tennis, 0, 6)]), [_part(tennis, 6, 12)], CoreSettings()
+    ).report()
     shown = {name: report[name] for name in ("balanced_accuracy", "decision_delay_s", "online_offline_agreement")}
     yield "tennis, first half to second", shown | {"per_frame": report["decoders"]["per_frame"]["balanced_accuracy"]}
     hannes = _takes(sources.clips(data, ["hannes-palm"]))
-    yield "hannes-palm, each scene left out", _left_out(base, hannes, lambda take: take.folder.name.partition("-")[0])
-    for name in ("dexumi-wrist", "ph2d-head", "taco-head"):
+    yield (
+        "hannes-palm, each scene left out",
+        _left_out(base("hannes-palm"), hannes, lambda take: take.folder.name.partition("-")[0]),
+    )
+    for name in ("dexumi-wrist", "taco-head"):
         yield (
             f"{name}, each clip left out",
-            _left_out(base, _takes(sources.clips(data, [name])), lambda take: take.folder.name),
+            _left_out(base(name), _takes(sources.clips(data, [name])), lambda take: take.folder.name),
         )
 
 

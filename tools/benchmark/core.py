@@ -5,9 +5,9 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -27,11 +27,12 @@ from wearcam.perception.alignment import WristAligner
 from wearcam.perception.camera_check import CameraCheck
 from wearcam.perception.model import Model
 from wearcam.perception.perceiver import MIN_SIDE_PX
+from wearcam.perception.runtime import Net
 from wearcam.pipeline import CoreSettings, Pipeline
 from wearcam.recording.folder import camera_files
 from wearcam.replay import Replay
 from wearcam.ticks import Frame, Tick, View, reduction
-from wearcam.vocabulary import NS_PER_S, Role
+from wearcam.vocabulary import NS_PER_S, ROLES, Role
 
 _PERIOD_NS = NS_PER_S // 30
 
@@ -55,6 +56,10 @@ def _replay(model: Model, recording: Path) -> int:
     return ticks
 
 
+def _colour_files(recording: Path) -> dict[Role, Path]:
+    return {role: files[role] for files in [camera_files(recording)] for role in ROLES if role in files}
+
+
 def _bare_decoding(videos: dict[Role, Path]) -> None:
     for role, path in videos.items():
         with av.open(path) as video:
@@ -65,16 +70,28 @@ def _bare_decoding(videos: dict[Role, Path]) -> None:
                 scaler.reformat(frame, frame.width // factor, frame.height // factor, "bgr24", threads=1).to_ndarray()
 
 
-def _stages_s(model: Model, recording: Path) -> tuple[dict[str, float], list[Callable[[], object]]]:
-    """Time spent in each stage of one replay, and every call that it made to a net."""
+@cache
+def net_calls_by_tick(recording: Path) -> list[list[partial[Any]]]:
+    """Every call that a replay makes to a net."""
+    model, calls = Model(), list[list[partial[Any]]]([[]])
+
+    def noting(net: Net, *inputs: np.ndarray) -> list[np.ndarray]:
+        calls[-1].append(partial(net, *inputs))
+        return net(*inputs)
+
+    vars(model).update({name: partial(noting, getattr(model, name)) for name in ("state_net", "segmentation_net")})
+    for _ in Replay(model, open_sources(Config(), recording, {}), CoreSettings()):
+        calls.append([])
+    return calls[:-2]
+
+
+def _stages_s(model: Model, recording: Path) -> dict[str, float]:
+    """Time spent in each stage of one replay."""
     spent_s: dict[str, float] = defaultdict(float)
-    net_calls: list[Callable[[], object]] = []
     nested_s = [0.0]
 
     def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*arguments: Any) -> Any:
-            if stage.endswith("net"):
-                net_calls.append(partial(function, *arguments))
             nested_s.append(0)
             start_s = time.thread_time()
             result = function(*arguments)
@@ -101,11 +118,11 @@ def _stages_s(model: Model, recording: Path) -> tuple[dict[str, float], list[Cal
         start_s = time.process_time()
         _replay(model, recording)
         rest_s = time.process_time() - start_s - sum(spent_s.values())
-    return {"video decoding and pairing": rest_s, **{stage: spent_s[stage] for stage in stages}}, net_calls
+    return {"video decoding and pairing": rest_s, **{stage: spent_s[stage] for stage in stages}}
 
 
 def _from_decoded(model: Model, frames: dict[Role, np.ndarray]) -> None:
-    pipeline, decoder = Pipeline(model, frames, "benchmark", CoreSettings()), Decoder(CameraSettings())
+    pipeline, decoder = Pipeline(model, frames, "benchmark", CoreSettings(rest=False)), Decoder(CameraSettings())
     for index, pictures in enumerate(zip(*frames.values(), strict=True)):
         t_ns = index * _PERIOD_NS
         views = [View("ok", Frame(t_ns, _PERIOD_NS, partial(decoder.from_array, picture))) for picture in pictures]
@@ -113,9 +130,10 @@ def _from_decoded(model: Model, frames: dict[Role, np.ndarray]) -> None:
     pipeline.finish()
 
 
+@cache
 def decoded_frames(recording: Path) -> dict[Role, np.ndarray]:
     frames = {}
-    for role, path in camera_files(recording).items():
+    for role, path in _colour_files(recording).items():
         with av.open(path) as video:
             frames[role] = np.stack([frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)])
     count = min(map(len, frames.values()))
@@ -126,10 +144,10 @@ def measure_core(recording: Path, frames: dict[Role, np.ndarray]) -> dict[str, f
     """CPU milliseconds per tick."""
     model = Model()
     ticks = _replay(model, recording)
-    totals_s, net_calls = _stages_s(model, recording)
+    totals_s, net_calls = _stages_s(model, recording), net_calls_by_tick(recording)
     totals_s["whole replay"] = cpu_s(lambda: _replay(model, recording))
-    totals_s["bare decoding"] = cpu_s(lambda: _bare_decoding(camera_files(recording)))
-    totals_s["bare inference"] = cpu_s(lambda: [call() for call in net_calls])
+    totals_s["bare decoding"] = cpu_s(lambda: _bare_decoding(_colour_files(recording)))
+    totals_s["bare inference"] = cpu_s(lambda: [call() for calls in net_calls for call in calls])
     with tempfile.TemporaryDirectory() as folder:
         for role, pictures in frames.items():
             np.save(Path(folder, role), pictures)
@@ -140,3 +158,15 @@ def measure_core(recording: Path, frames: dict[Role, np.ndarray]) -> dict[str, f
     frame_count = len(next(iter(frames.values())))
     per_tick = {name: 1000 * seconds / ticks for name, seconds in totals_s.items()}
     return per_tick | {name: 1000 * seconds / frame_count for name, seconds in on_frames_s.items()}
+
+
+def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, float]]]:
+    yield "CPU ms per tick", (spent := measure_core(recording, decoded_frames(recording)))
+    ratios = {
+        f"MediaPipe {name} over wearcam": spent[f"MediaPipe {name}"] / spent["wearcam on decoded frames"]
+        for name in ("full", "lite")
+    }
+    yield (
+        "Ratios, for a replay",
+        ratios | {"over the floor": spent["whole replay"] / (spent["bare decoding"] + spent["bare inference"])},
+    )

@@ -1,18 +1,21 @@
-"""Two mock GoPros and a played-back D435i, recorded on two cores. Runs inside a network namespace of its own."""
+"""Two mock GoPros with a head camera, which run inside a network namespace of its own."""
 
 import json
+import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from tools.benchmark.core import decoded_frames
-from tools.benchmark.live import measure_live
-from tools.mock_gopro import MockGoPro, encode
+from tools.benchmark.live import measure_live, mjpeg_cameras
+from tools.mock_gopro import MockGoPro, encode, private_network
 from wearcam.capture.gopro import camera_address, link_address
 from wearcam.capture.gopro_http import API_PORT
+from wearcam.perception.pictures import jpeg
 
 SERIALS = {"left": "789", "right": "123"}
 
@@ -38,10 +41,21 @@ def main(recording: Path, seconds: float) -> None:
         MockGoPro((right, API_PORT), encode(frames["right"])),
     ):
         write_realsense_file(Path(folder, "head.db3"), frames["head"] * 4, depth)
-        options = [f"--{hand}=gopro:{serial}" for hand, serial in SERIALS.items()] + [
-            f"--head=realsense:{folder}/head.db3"
-        ]
-        json.dump(measure_live(options, seconds, core_count=2, records=True), sys.stdout)
+        gopros = [f"--{hand}=gopro:{serial}" for hand, serial in SERIALS.items()]
+        with mjpeg_cameras({"head": [jpeg(cv2.resize(each, (1920, 1080)), 85) for each in frames["head"]]}) as head:
+            found = {
+                "Two mock 720p GoPros and a 1080p MJPEG head camera, on one core": measure_live(gopros + head, seconds)
+            }
+        title = "Two mock 720p GoPros and a played-back 720p D435i, recording, on two cores"
+        found[title] = measure_live(
+            [*gopros, f"--head=realsense:{folder}/head.db3"], seconds, core_count=2, records=True
+        )
+        json.dump(found, sys.stdout)
+
+
+def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, float]]]:
+    command = [*private_network(*SERIALS.values()), sys.executable, "-m", __name__, str(recording), str(seconds)]
+    yield from json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout).items()
 
 
 if __name__ == "__main__":

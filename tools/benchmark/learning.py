@@ -3,21 +3,20 @@
 import random
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import av
 import numpy as np
 
+from tools.benchmark.live import WEARCAM, peak_mb
 from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
 from wearcam.recording.folder import camera_files
 from wearcam.recording.labels import write_labels
-
-_WEARCAM = [sys.executable, "-m", "wearcam"]
 
 
 def repeated(recording: Path, folder: Path, seconds: float) -> Path:
@@ -29,7 +28,7 @@ def repeated(recording: Path, folder: Path, seconds: float) -> Path:
             for lap in laps:
                 with av.open(path) as short:
                     stream = short.streams.video[0]
-                    copy = long.streams[0] if lap else long.add_stream_from_template(stream)
+                    copy = long.streams.video[0] if lap else long.add_stream_from_template(stream)
                     shift = round(lap * take.duration_s / (stream.time_base or 1))
                     for packet in short.demux(stream):
                         if packet.pts is not None and packet.dts is not None:
@@ -45,17 +44,19 @@ def repeated(recording: Path, folder: Path, seconds: float) -> Path:
     return folder
 
 
-def _timed(*arguments: str | Path) -> tuple[float, float]:
+def timed(*arguments: str | Path) -> tuple[float, float]:
     """Wall seconds and peak MB of one command."""
-    start_s, process = time.monotonic(), subprocess.Popen([*_WEARCAM, *arguments], stdout=subprocess.DEVNULL)
-    peak_mb = 0.0
+    start_s, process = (
+        time.monotonic(),
+        subprocess.Popen([*WEARCAM, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
+    )
+    memory_mb = 0.0
     while process.poll() is None:
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        peak_mb = max(peak_mb, int((status.partition("VmHWM:")[2].split() or [0])[0]) / 1000)
-        time.sleep(0.05)
+        memory_mb = max(memory_mb, peak_mb(process.pid))
+        time.sleep(0.01)
     if process.returncode:
         raise SystemExit(f"wearcam {arguments[0]} failed")
-    return time.monotonic() - start_s, peak_mb
+    return time.monotonic() - start_s, memory_mb
 
 
 def _label_page(recording: Path) -> dict[str, float]:
@@ -65,7 +66,7 @@ def _label_page(recording: Path) -> dict[str, float]:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         start_s = time.monotonic()
         with subprocess.Popen(
-            [*_WEARCAM, "label", recording], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            [*WEARCAM, "label", recording], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
         ) as server:
             assert server.stdout
             page.goto(server.stdout.readline())
@@ -87,13 +88,12 @@ def _label_page(recording: Path) -> dict[str, float]:
     }
 
 
-def measure_learning(recording: Path) -> dict[str, float]:
-    figures = {}
+def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, float]]]:
     with tempfile.TemporaryDirectory() as work:
         for minutes in (2, 20):
             folder = repeated(recording, Path(work, f"{minutes}-minutes"), 60 * minutes)
-            figures[f"train, {minutes} minutes: s"], figures[f"train, {minutes} minutes: peak MB"] = _timed(
-                "train", folder, "--out", folder / "model"
+            yield (
+                f"train on {minutes} minutes",
+                dict(zip(("s", "peak MB"), timed("train", folder, "--out", folder / "model"), strict=True)),
             )
-        figures["replay, 2 minutes: times real time"] = 120 / _timed("replay", Path(work, "2-minutes"))[0]
-        return figures | _label_page(repeated(recording, Path(work, "hour"), 3600))
+        yield "The labelling page", _label_page(repeated(recording, Path(work, "hour"), 3600))

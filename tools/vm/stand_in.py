@@ -11,18 +11,19 @@ from wearcam.perception import model
 
 _HEADER = '<ir_version: 9, opset_import: ["" : 17]>\n'
 _STATE = """state (uint8[N,32,32,3] pictures, float[2,2,N] routing)
-    => (float[2,1] features, float[2] active, float[2,1] gesture, float[2,1] object, float[N] hand_seen, float[N,1] descriptor)
-<float threshold = {150}, int64[1] one = {1}> {
+    => (float[2,1] features, float[2] active, float[2,1] gesture, float[2,1] object, float[N,2] sight, float[N,1] descriptor)
+<float threshold = {150}, int64[1] one = {1}, float[2] signs = {1, -1}> {
     values = Cast<to = 1>(pictures)
-    hand_seen = ReduceMean<axes = [1, 2, 3], keepdims = 0>(values)
-    excess = Sub(hand_seen, threshold)
+    level = ReduceMean<axes = [1, 2, 3], keepdims = 0>(values)
+    excess = Sub(level, threshold)
     routed = MatMul(routing, excess)
     active = ReduceSum<keepdims = 0>(routed, one)
     column = Unsqueeze(active, one)
     features = Sigmoid(column)
     gesture = Identity(features)
     object = Identity(features)
-    descriptor = Unsqueeze(excess, one)
+    descriptor = Unsqueeze(level, one)
+    sight = Mul(descriptor, signs)
 }"""
 _SEGMENTATION = """segmentation (uint8[1,32,32,3] picture) => (float[1,4,2,2] logits) <int64[4] shape = {1, 4, 2, 2}> {
     logits = ConstantOfShape(shape)
@@ -37,6 +38,7 @@ def write_stand_in_model(folder: Path) -> None:
     changes = {
         "name": "stand-in",
         "view_size_px": 32,
+        "sight": model.Sight(hand_logit=-1, mirrored_logit=1, min_sureness=0),
         "segmentation_size_px": (32, 32),
         "names": Names(("none",), ("none",), None),
         "change_detector": model.ChangeWeights(weights=[4], bias=-2),

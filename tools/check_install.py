@@ -1,0 +1,124 @@
+"""Installs wearcam as users would, outside the checkout, and runs it."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+_CHECKOUT = Path(__file__).parents[1]
+_EXTRAS = ("cpu", "gpu", "boson", "realsense", "names", "train", "cpu,boson,realsense,names,train,dev")
+_BOARDS = {  # Python, glibc, and the extras of its recipe
+    "JetPack 6": ("3.10", 35, "cpu,boson,realsense"),
+    "Raspberry Pi OS 12": ("3.11", 36, "cpu,boson"),
+    "Raspberry Pi OS 13": ("3.13", 41, "cpu,boson"),
+}
+
+
+def _run(*command: str | Path, folder: Path) -> str:
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise click.ClickException(f"{' '.join(map(str, command))}\n{result.stderr[-2000:]}")
+    return result.stdout
+
+
+def _try_out(python: str, requirement: str, work: Path) -> None:
+    shutil.rmtree(work / "venv", ignore_errors=True)
+    _run(python, "-m", "venv", "venv", folder=work)
+    _run("venv/bin/pip", "install", "--quiet", "--no-compile", requirement, folder=work)
+    wearcam = ["env", "--ignore-environment", f"HOME={work}", f"XDG_RUNTIME_DIR={work}", work / "venv/bin/wearcam"]
+    if "grasp" not in _run(*wearcam, "demo", folder=work):
+        raise click.ClickException("the demo found no grasp")
+    _run(*wearcam, "setup", "--head", next(work.glob("venv/lib/*/site-packages/wearcam/demo/head.mp4")), folder=work)
+    click.echo(f"ok  demo and setup, {_run(python, '--version', folder=work).strip()}, from {requirement}")
+
+
+def _resolve(requirement: str, work: Path, *options: str) -> None:
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--dry-run", "--ignore-installed", "--report", "-"]
+    names = [each["metadata"]["name"] for each in json.loads(_run(*pip, *options, requirement, folder=work))["install"]]
+    if len(opencvs := [name for name in names if name.startswith("opencv")]) != 1:
+        raise click.ClickException(f"{requirement} brings {opencvs}")
+
+
+def _for_arm(python: str, glibc: int) -> list[str]:
+    platforms = [f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, glibc + 1)]
+    return [
+        *platforms,
+        "--platform=manylinux2014_aarch64",
+        f"--python-version={python}",
+        "--only-binary=:all:",
+        "--target=arm",
+    ]
+
+
+def _emulate(wheel: Path, work: Path) -> None:
+    python, glibc, _ = _BOARDS["Raspberry Pi OS 12"]
+    packages = "--include=python3-minimal,libpython3-stdlib,libstdc++6"
+    _run(
+        "mmdebstrap",
+        "--variant=extract",
+        "--architectures=arm64",
+        packages,
+        "--skip=check/qemu",
+        "bookworm",
+        "root",
+        folder=work,
+    )
+    _run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        *_for_arm(python, glibc),
+        f"{wheel}[cpu]",
+        folder=work,
+    )
+    (work / "slow.toml").write_text("max_rate_hz = 2")
+    replay = ["-m", "wearcam", "replay", "--left", "arm/wearcam/demo/left.mp4", "--config", "slow.toml"]
+    emulated = [
+        "qemu-aarch64-static",
+        "-cpu",
+        "cortex-a76",
+        "-L",
+        "root",
+        "-E",
+        "PYTHONPATH=arm",
+        f"root/usr/bin/python{python}",
+    ]
+    arm, native = (
+        [line.split()[:5] for line in _run(*each, *replay, folder=work).splitlines()]
+        for each in (emulated, [sys.executable])
+    )
+    if arm != native:
+        raise click.ClickException(f"aarch64 gives other events: {arm}")
+    click.echo(f"ok  replay under aarch64 emulation: the same {len(arm)} events")
+
+
+@click.command()
+@click.argument("pythons", nargs=-1)
+@click.option("--extras", is_flag=True, help="Also resolve each extra, and each board's recipe.")
+@click.option("--arm", is_flag=True, help="Also replay under emulation. Needs root, mmdebstrap and qemu-user-static.")
+def main(pythons: tuple[str, ...], extras: bool, arm: bool) -> None:
+    """The last commit is installed with each of PYTHONS, in turn from a wheel and from a git URL."""
+    with tempfile.TemporaryDirectory() as name:
+        work, url = Path(name), f"git+{_CHECKOUT.as_uri()}"
+        _run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", url, folder=work)
+        wheel = next(work.glob("*.whl"))
+        for index, python in enumerate(pythons):
+            _try_out(python, f"wearcam[cpu] @ {url}" if index % 2 else f"{wheel}[cpu]", work)
+        for extra in _EXTRAS if extras else ():
+            _resolve(f"{wheel}[{extra}]", work)
+            click.echo(f"ok  [{extra}] resolves, with one OpenCV")
+        for board, (python, glibc, extra) in _BOARDS.items() if extras else ():
+            _resolve(f"{wheel}[{extra}]", work, *_for_arm(python, glibc))
+            click.echo(f"ok  [{extra}] resolves for {board}")
+        if arm:
+            _emulate(wheel, work)
+
+
+main()

@@ -1,0 +1,56 @@
+"""A working day of footage through the core and the recorder, as fast as they go."""
+
+import itertools
+import time
+from functools import partial
+from pathlib import Path
+
+import av
+import psutil
+from tqdm import trange
+
+import wearcam
+from wearcam.bus.messages import Event
+from wearcam.capture.pixels import Decoder
+from wearcam.capture.settings import CameraSettings
+from wearcam.cli.demo import DEMO_RECORDING
+from wearcam.perception.model import Model
+from wearcam.perception.pictures import jpeg
+from wearcam.pipeline import CoreSettings, Pipeline
+from wearcam.recording.recorder import Recorder
+from wearcam.recording.space import MB, Limits
+from wearcam.ticks import Frame, Tick, View
+from wearcam.vocabulary import NS_PER_S, ROLES
+
+
+def working_day(folder: Path, hours: float, rate_hz: int) -> dict[str, float]:
+    """The growth after the first twentieth, and what the recording holds at the end."""
+    videos = (av.open(DEMO_RECORDING / f"{role}.mp4").decode(video=0) for role in ROLES)
+    jpegs = [[jpeg(frame.to_ndarray(format="bgr24"), 50) for frame in frames] for frames in zip(*videos, strict=True)]
+    pipeline, decoder, process = (
+        Pipeline(Model(), ROLES, "day", CoreSettings()),
+        Decoder(CameraSettings()),
+        psutil.Process(),
+    )
+    recorder, origin_ns = Recorder(folder, {}, Limits(500 * MB, None), group_access=False), time.monotonic_ns()
+    ticks, period_ns, usages, event_count = round(hours * 3600 * rate_hz), NS_PER_S // rate_hz, [], 0
+    for index, encoded in zip(trange(ticks, disable=None), itertools.cycle(jpegs[:: 30 // rate_hz]), strict=False):
+        t_ns, views = index * period_ns, {}
+        for role, each in zip(ROLES, encoded, strict=True):
+            recorder.add_packet(role, decoder.packet(origin_ns + t_ns, "jpeg", each))
+            views[role] = View("ok", Frame(t_ns, period_ns, partial(decoder.from_image, each)))
+        for message in pipeline.step(Tick(t_ns, t_ns, period_ns, views)):  # type: ignore[arg-type]
+            if isinstance(message, Event):
+                recorder.add_event(message, origin_ns + round(message.t_s * NS_PER_S))
+                event_count += 1
+        if index in (ticks // 20, ticks - 1):
+            usages.append((process.memory_info().rss / 1e6, process.num_fds(), process.num_threads()))
+    recorder.close()
+    recording = wearcam.Recording(folder)
+    growth = {
+        name: last - first for name, first, last in zip(("memory, MB", "descriptors", "threads"), *usages, strict=True)
+    }
+    return growth | {
+        "hours recorded": recording.duration_s / 3600,
+        "events missing": event_count - len(recording.events()),
+    }
