@@ -2,13 +2,14 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests.fake_machine import Machine
-from tests.support import WEARCAM, demo_frames, jpeg
+from tests.support import WEARCAM, can_render, demo_frames, jpeg, simulate
 from tools.mjpeg_server import MjpegServer
 from wearcam.perception.model import DEFAULT_MODEL, Model
 
@@ -73,3 +74,42 @@ def spawn():
     for process in processes:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on the PATH")
+    with playwright.sync_playwright() as driver, closing(driver.chromium.launch(executable_path=chromium)) as launched:
+        yield launched
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens an address, and fails the test on a script error, a dialog or a request to anywhere else."""
+    pages, problems = [], []
+
+    def start(address, size_px=(1280, 800)):
+        pages.append(page := browser.new_page(viewport={"width": size_px[0], "height": size_px[1]}))
+        page.on("pageerror", problems.append)
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        own = address.partition("?")[0]
+        page.on("request", lambda sent: sent.url.removeprefix("blob:").startswith(own) or problems.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield start
+    for page in pages:
+        page.close()
+    assert not problems
+
+
+@pytest.fixture(scope="session")
+def thermal_rig(tmp_path_factory):
+    """Four simulated seconds of colour, thermal and depth. The lights go out at 1.2 s; the shutter closes at 2.4 s."""
+    if not can_render():
+        pytest.skip("needs Mesa's EGL and the hand mesh; see docs/simulator.md")
+    return simulate(
+        tmp_path_factory.mktemp("thermal") / "rig", "--seed=6008", "--seconds=4", "--fps=10", "--thermal=lights-out"
+    )

@@ -1,3 +1,5 @@
+import ctypes.util
+import http.client
 import itertools
 import json
 import subprocess
@@ -5,11 +7,15 @@ import sys
 import time
 from contextlib import closing
 from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import av
 import cv2
 import numpy as np
+import pytest
 
+from tools.simulator.hand import ASSET_PATH
 from wearcam.capture.kinds import open_source
 from wearcam.capture.settings import CameraSettings
 from wearcam.cli.demo import DEMO_RECORDING
@@ -102,3 +108,31 @@ def jpeg(picture):
 def noisy(picture, sigma, count):
     rng = np.random.default_rng(0)
     return [np.clip(picture + rng.normal(0, sigma, picture.shape), 0, 255).astype(np.uint8) for _ in range(count)]
+
+
+def answer(address, path, method="GET", body=None, **headers):
+    with closing(http.client.HTTPConnection(urlsplit(address).netloc)) as connection:
+        connection.request(method, path, body, headers)
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+def can_render():
+    return ASSET_PATH.exists() and ctypes.util.find_library("EGL")
+
+
+needs_renderer = pytest.mark.skipif(
+    not can_render(), reason="needs Mesa's EGL and the hand mesh; see docs/simulator.md"
+)
+
+
+def simulate(folder, *options):
+    """In another process: Mesa and PyTorch each bring an LLVM, and the two crash together."""
+    subprocess.run(
+        [sys.executable, "-m", "tools.simulator", folder, *options], check=True, cwd=Path(__file__).parents[1]
+    )
+    return folder
+
+
+def mask_file(path):
+    return cv2.imread(str(path), cv2.IMREAD_UNCHANGED)

@@ -17,7 +17,7 @@ import zmq
 import wearcam
 from tests.support import DEMO, demo_frames, refusal, replayed, until, wait_for, write_video
 from wearcam.bus.control import request
-from wearcam.bus.messages import TOPICS, CameraHealth, HandNow, RecordingHealth
+from wearcam.bus.messages import TOPICS, CameraHealth, HandNow, HandPlace, RecordingHealth
 from wearcam.errors import WearcamError
 
 
@@ -70,9 +70,8 @@ def test_run_publishes_what_replay_prints_on_real_footage(spawn, bare, endpoint,
     assert_run_equals_replay(spawn, bare, endpoint, data / "state/egotouch-3cam/tennis")
 
 
-def test_every_message_is_as_the_docs_say(spawn, bare, endpoint, tmp_path):
-    (tmp_path / "config.toml").write_text("[bus]\nmasks = true\npreviews = true")
-    spawn("demo", "--loop", "--endpoint", endpoint, "--config", tmp_path / "config.toml")
+def test_every_message_is_as_the_docs_say(spawn, bare, endpoint):
+    spawn("demo", "--loop", "--endpoint", endpoint)
     seen = {}
     for topic, message in bare(""):
         seen[topic] = message
@@ -83,14 +82,17 @@ def test_every_message_is_as_the_docs_say(spawn, bare, endpoint, tmp_path):
     for topic, message in seen.items():
         assert (message["v"], message["run_id"]) == (1, seen["state"]["run_id"])
         assert {topic, *message} <= documented
-    assert {field.name for kind in (CameraHealth, HandNow, RecordingHealth) for field in fields(kind)} <= documented
+    assert {
+        field.name for kind in (CameraHealth, HandNow, HandPlace, RecordingHealth) for field in fields(kind)
+    } <= documented
     assert seen["health"]["cameras"].keys() == seen["preview"]["jpegs"].keys() == {"left", "right", "head"}
     mask = cv2.imdecode(np.frombuffer(seen["mask"]["png"], np.uint8), cv2.IMREAD_UNCHANGED)
     assert set(np.unique(mask)) == {0, 1, 2}
 
 
-def test_no_picture_leaves_the_daemon_by_default(spawn, bare, endpoint):
-    spawn("demo", "--endpoint", endpoint)
+def test_pictures_can_be_withheld(spawn, bare, endpoint, tmp_path):
+    (tmp_path / "config.toml").write_text("[bus]\nmasks = false\npreviews = false")
+    spawn("run", DEMO, "--endpoint", endpoint, "--config", tmp_path / "config.toml")
     topics = []
     for topic, _ in bare(""):
         topics.append(topic)
@@ -142,7 +144,7 @@ def test_load_model_takes_names_and_never_paths(spawn, endpoint, home, model_cop
     manifest = json.loads((model_copy / "model.json").read_text())
     (model_copy / "model.json").write_text(json.dumps(manifest | {"name": "mine"}))
     shutil.copytree(model_copy, home / "wearcam/models/mine")
-    spawn("demo", "--loop", "--endpoint", endpoint)
+    spawn("run", DEMO, "--loop", "--endpoint", endpoint)
     request("load_model", endpoint, timeout_s=30, name="mine")
     for name in (str(model_copy), "../models/mine", "absent", 7):
         with pytest.raises(WearcamError, match="folder"):
@@ -153,7 +155,7 @@ def test_load_model_takes_names_and_never_paths(spawn, endpoint, home, model_cop
 
 
 def test_listen_finds_the_daemon_unaided_and_a_second_daemon_is_refused(spawn):
-    spawn("demo", "--loop")
+    spawn("run", DEMO, "--loop")
     listener = spawn("listen", "--json")
     assert json.loads(listener.stdout.readline())["hand"] in ("left", "right")
     assert "in use by another daemon" in refusal("run", DEMO)
@@ -165,9 +167,20 @@ def test_tcp_on_loopback_and_a_killed_daemon(spawn):
     with socket.create_server(("127.0.0.1", 0)) as holder:
         endpoint = f"tcp://127.0.0.1:{holder.getsockname()[1]}"
         assert "already in use" in refusal("run", DEMO, "--endpoint", endpoint)
-    daemon = spawn("demo", "--loop", "--endpoint", endpoint)
+    daemon = spawn("run", DEMO, "--loop", "--endpoint", endpoint)
     with wearcam.subscribe(endpoint) as events:
         wait_for(events, hand="left", kind="found")
         assert request("status", endpoint)["state"]["left"]["event"]["seq"] >= 1
         daemon.kill()
         assert wait_for(events, hand="left", state="unknown").reason == "lost"
+
+
+def test_a_restart_is_visible_and_the_client_carries_on(spawn, endpoint):
+    with wearcam.subscribe(endpoint) as events:
+        daemon = spawn("run", DEMO, "--loop", "--endpoint", endpoint)
+        before = wait_for(events, hand="left", state="active")
+        daemon.kill()
+        spawn("run", DEMO, "--loop", "--endpoint", endpoint)
+        after = wait_for(events, hand="left", state="free")
+    assert after.run_id != before.run_id
+    assert after.seq == 1 + after.missed

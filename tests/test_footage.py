@@ -135,3 +135,14 @@ def test_the_demo_is_small_and_marked_as_simulated():
     for path in camera_files(DEMO).values():
         with av.open(str(path)) as video:
             assert "Simulated" in video.metadata["comment"]
+
+
+@pytest.mark.parametrize(
+    ("codec", "pix_fmt"), [("libx265", "yuv420p10le"), ("libx264", "yuv420p10le"), ("libvpx", "yuv420p")]
+)
+def test_a_portrait_phone_video_gives_the_clean_files_pictures(tmp_path, codec, pix_fmt):
+    upright = [np.ascontiguousarray(np.rot90(picture)) for picture in demo_frames("left")[:5]]
+    found = pictures(
+        write_video(tmp_path / "IMG 1.MKV", upright, codec=codec, pix_fmt=pix_fmt, options={"crf": "10", "b": "4M"})
+    )
+    assert np.abs(np.array(found, int) - upright).mean() < 4

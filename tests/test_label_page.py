@@ -1,16 +1,14 @@
 """The labelling page, in a real browser."""
 
-import http.client
 import json
 import shutil
-from contextlib import closing
 from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
 import pytest
 
-from tests.support import DEMO, demo_frames, source, until, wearcam, write_video
+from tests.support import DEMO, answer, demo_frames, source, until, wearcam, write_video
 from wearcam.capture.seeking import Seeker
 from wearcam.recording.labels import read_labels
 
@@ -27,31 +25,11 @@ def address(spawn, recording):
     return spawn("label", recording).stdout.readline().strip()
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on the PATH")
-    with playwright.sync_playwright() as driver, closing(driver.chromium.launch(executable_path=chromium)) as launched:
-        yield launched
-
-
 @pytest.fixture
-def page(browser, address):
-    with closing(browser.new_page()) as opened:
-        problems = []
-        opened.on("pageerror", problems.append)
-        opened.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        opened.on(
-            "request",
-            lambda sent: (
-                sent.url.removeprefix("blob:").startswith(address.partition("?")[0]) or problems.append(sent.url)
-            ),
-        )
-        opened.goto(address)
-        opened.wait_for_selector("body[data-guessed]")
-        yield opened
-        assert not problems
+def page(open_page, address):
+    opened = open_page(address)
+    opened.wait_for_selector("body[data-guessed]")
+    return opened
 
 
 def press(page, *keys):
@@ -62,13 +40,6 @@ def press(page, *keys):
 def saved(page, recording):
     until(lambda: page.inner_text("#saved") == "Saved")
     return [(label.hand, label.start_s, label.end_s, label.state) for label in read_labels(recording / "labels.csv")]
-
-
-def answer(address, path, method="GET", body=None, **headers):
-    with closing(http.client.HTTPConnection(urlsplit(address).netloc)) as connection:
-        connection.request(method, path, body, headers)
-        response = connection.getresponse()
-        return response.status, response.read()
 
 
 def test_label_by_keyboard_reload_and_train(page, recording, tmp_path):

@@ -10,7 +10,7 @@ from tests.support import DEMO, demo_frames, refusal, replayed, wearcam
 from wearcam.errors import WearcamError
 from wearcam.perception.model import DEFAULT_MODEL, Model
 from wearcam.perception.pictures import resized
-from wearcam.perception.runtime import onnxruntime
+from wearcam.perception.runtime import BoundRun, in_half_precision, onnxruntime, open_session
 
 without_gpu = pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="needs a machine with no GPU")
 
@@ -97,3 +97,15 @@ def test_the_daemon_needs_no_pytorch_and_leaves_no_telemetry(tmp_path):
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "XDG_CACHE"))}
     wearcam("replay", "--left", DEMO / "left.mp4", env=environment | {"HOME": str(tmp_path)})
     assert not list(tmp_path.iterdir())
+
+
+def test_the_gpus_way_of_running_gives_the_usual_answers(model):
+    """Half precision, fixed shapes and bound buffers, as far as a CPU can show them."""
+    pytest.importorskip("onnx", reason="needs the gpu or the train extra")
+    graph = in_half_precision((DEFAULT_MODEL / "state.onnx").read_bytes())
+    bound = BoundRun(open_session(graph, ["cpu"], has_fixed_shapes=True), "cpu")
+    for count in (4, 1):
+        pictures = np.stack([resized(demo_frames("right")[60 * index], (128, 128)) for index in range(count)])
+        routing = np.eye(4, count, dtype=np.float32).reshape(2, 2, count)
+        for found, expected in zip(bound(pictures, routing), model.state_net(pictures, routing), strict=True):
+            np.testing.assert_allclose(found[: len(expected)], expected, atol=0.1)

@@ -1,21 +1,15 @@
-import ctypes.util
-
 import cv2
 import numpy as np
 import pytest
 
-from tests.support import read_video
+from tests.support import needs_renderer, read_video, simulate
 from tools.simulator.geometry import moved
 from tools.simulator.grasps import close_on
-from tools.simulator.hand import ASSET_PATH, hand_rig
+from tools.simulator.hand import hand_rig
 from tools.simulator.objects import KINDS, random_thing
-from tools.simulator.recording import write_recording
 from wearcam.recording.labels import read_labels, states_at
 
-pytestmark = pytest.mark.skipif(
-    not (ASSET_PATH.exists() and ctypes.util.find_library("EGL")),
-    reason="needs Mesa's EGL and the hand mesh; see docs/simulator.md",
-)
+pytestmark = needs_renderer
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -31,10 +25,10 @@ def test_a_grasp_touches_its_object(kind):
 
 def test_a_recording_has_three_views_whole_labels_and_masks_and_its_seed_repeats_it(tmp_path):
     for name in ("first", "second"):
-        write_recording(tmp_path / name, seed=3, seconds=6, fps=3, reference_mount=True, masks=True)
+        simulate(tmp_path / name, "--seed=3", "--seconds=6", "--fps=3", "--reference-mount", "--masks")
     folder = tmp_path / "first"
     assert [len(read_video(folder / f"{view}.mp4")) for view in ("left", "right", "head")] == [18] * 3
-    for name in ("labels.csv", "masks/000017.png"):
+    for name in ("labels.csv", "masks/00005000.png"):
         assert (folder / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
     assert set(states_at(read_labels(folder / "labels.csv"), "right", np.arange(0, 6, 0.01))) == {0, 1}
     masks = np.array([cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for path in (folder / "masks").iterdir()])

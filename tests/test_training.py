@@ -162,8 +162,8 @@ def test_finetuning_resumes_from_its_checkpoint(tmp_path, monkeypatch):
         return net["top"].weight.sum()
 
     with pytest.raises(KeyboardInterrupt):
-        loop.optimise(net, batch_loss, 10, tmp_path / "checkpoint")
-    loop.optimise(net, batch_loss, 10, tmp_path / "checkpoint")
+        loop.optimise(net, lambda _: {}, batch_loss, 10, tmp_path / "checkpoint")
+    loop.optimise(net, lambda _: {}, batch_loss, 10, tmp_path / "checkpoint")
     assert len(calls) == 8 + 4
 
 
