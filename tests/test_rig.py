@@ -28,7 +28,7 @@ def lamp(t_s):
 
 def health_of(**modes):
     camera = {"status": "ok", "rate_hz": 30.0, "error": None}
-    return {"cameras": {slot: camera | {"mode": mode} for slot, mode in modes.items()}}
+    return {"cameras": {slot: camera | {"mode": mode} for slot, mode in modes.items()}, "warnings": []}
 
 
 def fixes(findings):
