@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
@@ -37,14 +37,14 @@ from wearcam.vocabulary import NS_PER_S, ROLES, Role
 _PERIOD_NS = NS_PER_S // 30
 
 
-def cpu_s(work: Callable[[], object]) -> float:
-    """Process time over all threads: the median of three runs."""
-    times_s = []
-    for _ in range(3):
+def cpu_s(jobs: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Process time over all threads: the median of five rounds, in which the jobs take turns as the machine drifts."""
+    times_s = defaultdict(list)
+    for name, job in list(jobs.items()) * 5:
         start_s = time.process_time()
-        work()
-        times_s.append(time.process_time() - start_s)
-    return float(np.median(times_s))
+        job()
+        times_s[name].append(time.process_time() - start_s)
+    return {name: float(np.median(own)) for name, own in times_s.items()}
 
 
 def _replay(model: Model, recording: Path) -> int:
@@ -145,15 +145,19 @@ def measure_core(recording: Path, frames: dict[Role, np.ndarray]) -> dict[str, f
     model = Model()
     ticks = _replay(model, recording)
     totals_s, net_calls = _stages_s(model, recording), net_calls_by_tick(recording)
-    totals_s["whole replay"] = cpu_s(lambda: _replay(model, recording))
-    totals_s["bare decoding"] = cpu_s(lambda: _bare_decoding(_colour_files(recording)))
-    totals_s["bare inference"] = cpu_s(lambda: [call() for calls in net_calls for call in calls])
+    totals_s |= cpu_s(
+        {
+            "whole replay": lambda: _replay(model, recording),
+            "bare decoding": lambda: _bare_decoding(_colour_files(recording)),
+            "bare inference": lambda: [call() for calls in net_calls for call in calls],
+        }
+    )
     with tempfile.TemporaryDirectory() as folder:
         for role, pictures in frames.items():
             np.save(Path(folder, role), pictures)
         command: list[str | Path] = [mediapipe_python(), Path(__file__).with_name("peer.py"), folder]
         peer_s = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    on_frames_s = {"wearcam on decoded frames": cpu_s(lambda: _from_decoded(model, frames))}
+    on_frames_s = cpu_s({"wearcam on decoded frames": lambda: _from_decoded(model, frames)})
     on_frames_s |= {f"MediaPipe {name}": seconds for name, seconds in peer_s.items()}
     frame_count = len(next(iter(frames.values())))
     per_tick = {name: 1000 * seconds / ticks for name, seconds in totals_s.items()}

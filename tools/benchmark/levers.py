@@ -29,6 +29,11 @@ def _in_int8(batches: list[Any]) -> Net:
         return Net(path.read_bytes(), "cpu")
 
 
+def _run_all(way: Callable[..., Any], batches: list[Any]) -> None:
+    for batch in batches:
+        way(*batch)
+
+
 def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, float]]]:
     batches = [call.args for calls in net_calls_by_tick(recording) for call in calls if len(call.args) == 2]
     graph = (DEFAULT_MODEL / STATE_NET).read_bytes()
@@ -41,7 +46,7 @@ def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, fl
         "IO binding, fixed shapes": BoundRun(open_session(graph, ["cpu"], has_fixed_shapes=True), "cpu"),
         "static int8": int8,
     }
-    spent_s = {name: cpu_s(lambda way=way: [way(*batch) for batch in batches]) for name, way in ways.items()}  # type: ignore[misc]
+    spent_s = cpu_s({name: partial(_run_all, way, batches) for name, way in ways.items()})
     changed = np.mean([(usual(*batch)[1] > 0) != (int8(*batch)[1] > 0) for batch in batches])
     yield (
         "CPU time over the usual",

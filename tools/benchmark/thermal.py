@@ -39,10 +39,11 @@ def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, fl
             for each in moments(take)
         ]
 
-        def look_ms(slots: tuple[Slot, ...]) -> float:
-            return 1000 * cpu_s(lambda: list(map(Looker(model, take, slots), shown))) / len(shown)
+        def look(slots: tuple[Slot, ...]) -> None:
+            list(map(Looker(model, take, slots), shown))
 
-        added_ms = look_ms(MODALITIES) - look_ms(("head",))
+        spent_s = cpu_s({"fused": partial(look, MODALITIES), "colour": partial(look, ("head",))})
+        added_ms = 1000 * (spent_s["fused"] - spent_s["colour"]) / len(shown)
         yield (
             "Registration and fusion",
             {"CPU ms each time": added_ms, "fusion, CPU ms per tick": added_ms / _TICKS_PER_LOOK},

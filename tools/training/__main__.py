@@ -7,11 +7,12 @@ import torch
 from tools.training import assemble, sources, state, stills
 from tools.training.photos import outside_photos
 from tools.training.segmenter import train_segmenter
+from tools.training.sight import fit_sight
 from tools.training.teacher_masks import write_teacher_masks
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
-_SHARDS = 48  # of 1,000 rendered moments each
-_STATE_STEPS, _CLIP_STEPS = 9000, 700
+_SHARDS = 10  # of 1,000 rendered moments each
+_STATE_STEPS, _CLIP_STEPS = 8000, 1000
 _FOLD_SEGMENTER_STEPS, _SEGMENTER_STEPS = 2000, 5000
 
 
@@ -42,6 +43,7 @@ def main(data: Path, work: Path, out: Path) -> None:
     for fold, segmenter in segmenters.items():
         clip_sets = [name for name in sources.without(fold) if name in sources.CLIP_SETS]
         net = state.train_with_clips(samples, clip_sets, _CLIP_STEPS, work / f"state-{fold or 'all'}.pt", base)
+        fit_sight(net, samples, data, work, clip_sets)
         assemble.write_model(
             net, segmenter, sources.clips(data, clip_sets), work, work / "folds" / fold if fold else out
         )

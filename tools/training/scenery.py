@@ -24,7 +24,7 @@ def _contours(rng: np.random.Generator) -> np.ndarray:
     return cv2.applyColorMap((255 * (heights - heights.min()) / np.ptp(heights)).astype(np.uint8), table)
 
 
-def _pattern(rng: np.random.Generator) -> np.ndarray:
+def pattern(rng: np.random.Generator) -> np.ndarray:
     """Bars, checks, gradients, plain colour, contours or noise."""
     style = rng.random()
     if style < 0.2:
@@ -60,5 +60,5 @@ class Scenery:
 
     def handless(self, rng: np.random.Generator, size_px: tuple[int, int]) -> np.ndarray:
         if rng.random() < 0.25:
-            return cv2.resize(_pattern(rng), size_px)
+            return cv2.resize(pattern(rng), size_px)
         return augment.backdrop(rng, self.photos, size_px)

@@ -15,6 +15,7 @@ from wearcam.vocabulary import NS_PER_S, Slot
 
 Pace = Literal["real-time", "looped", "unpaced"]
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.1, 1.0
+_PAUSED_POLL_S = 0.4
 log = logging.getLogger(__name__)
 
 
@@ -96,7 +97,8 @@ class Feed(threading.Thread):
             retry_s = (
                 _FIRST_RETRY_S if receiver.paused or self.frames > frames_before else min(2 * retry_s, _LAST_RETRY_S)
             )
-            receiver.stopping.wait(retry_s)
+            while not receiver.stopping.wait(_PAUSED_POLL_S if receiver.paused else retry_s) and receiver.paused:
+                pass
 
     def _follow(self, source: LiveSource) -> None:
         was_recorded, setup = source.is_recorded, None

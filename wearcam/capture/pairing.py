@@ -89,8 +89,13 @@ class Pairer:
     def next_frame_ns(self) -> int | None:
         """The time of the first waiting frame that can begin a tick."""
         earliest_ns = -math.inf if self._last_ns is None else self._last_ns + 0.9 * self.period_ns
-        times_ns = (frame.capture_ns for lane in self._leading for frame in lane.queued)
-        return min((t_ns for t_ns in times_ns if t_ns >= earliest_ns), default=None)
+        first_ns = None
+        for lane in self._leading:
+            for frame in lane.queued:
+                if frame.capture_ns >= earliest_ns:
+                    first_ns = frame.capture_ns if first_ns is None else min(first_ns, frame.capture_ns)
+                    break
+        return first_ns
 
     def next_tick_ns(self) -> int | None:
         frame_ns = self.next_frame_ns()

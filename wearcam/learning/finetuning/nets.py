@@ -57,7 +57,7 @@ class StateNet(nn.Module):
         self.state = nn.Linear(EMBEDDING_SIZE, 1)
         self.gesture = nn.Linear(EMBEDDING_SIZE, gesture_count)
         self.object = nn.Linear(EMBEDDING_SIZE, object_count)
-        self.sight = nn.Linear(960, 2)
+        self.sight = nn.Sequential(nn.Linear(960, 64), nn.ReLU(), nn.Linear(64, 2))
 
     def read_out(self, top_map: Tensor, routing: Tensor) -> tuple[Tensor, ...]:
         pooled = self.dropout(top_map.mean((2, 3)))
