@@ -61,7 +61,7 @@ def test_test_patterns_give_no_state(model, source):
 
 
 def test_lasting_doubt_withholds_the_answer_and_suggests_teaching():
-    doubts = Doubts("left", Sight(hand_logit=0, mirrored_logit=0, min_sureness=0.5))
+    doubts = Doubts("left", Sight(hand_logit=0, sure_hand_logit=0, mirrored_logit=0, min_sureness=0.5))
 
     def unsure_after(sureness, seconds):
         for _ in range(round(10 * seconds)):

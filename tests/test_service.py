@@ -80,7 +80,13 @@ def test_the_watchdog_is_fed_by_progress_and_starves_when_a_net_hangs(monkeypatc
         systemd.bind(f"\0wearcam-test-{os.getpid()}")
         systemd.settimeout(30)
         with background_daemon(Config(), open_sources(Config(), DEMO, {})):
-            assert [systemd.recv(99).partition(b"_USEC")[0] for _ in range(5)] == [b"EXTEND_TIMEOUT", b"WATCHDOG", b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+            assert [systemd.recv(99).partition(b"_USEC")[0] for _ in range(5)] == [
+                b"EXTEND_TIMEOUT",
+                b"WATCHDOG",
+                b"READY=1",
+                b"WATCHDOG=1",
+                b"WATCHDOG=1",
+            ]
             moving.clear()
             systemd.settimeout(0.5)
             try:

@@ -1,6 +1,7 @@
 """Makes a whole model folder of the two nets: the template, the change detector and the decoder's settings."""
 
 import itertools
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +31,7 @@ from wearcam.vocabulary import HANDS, ROLES, Role
 if TYPE_CHECKING:
     from wearcam.learning.finetuning.nets import SegmentationNet, StateNet
 
-_SIGHT = Sight(hand_logit=-3, mirrored_logit=2, min_sureness=0)
+_SIGHT = Sight(hand_logit=-3, sure_hand_logit=4, mirrored_logit=2, min_sureness=0)
 TUNING_SEEDS, TEST_SEEDS = range(1000, 1008), range(2000, 2008)  # the stills use seeds from 0
 _MAX_CANDIDATES_PER_CHANGE = 2.6
 _STARTING_POINT = DecoderSettings(
@@ -44,7 +45,7 @@ _STARTING_POINT = DecoderSettings(
 )
 
 
-def rendered_recordings(work: Path, seeds: range) -> list[Path]:
+def rendered_recordings(work: Path, seeds: Collection[int]) -> list[Path]:
     folders = [work / "recordings" / str(seed) for seed in seeds]
     for seed, folder in zip(seeds, folders, strict=True):
         if not (folder / "labels.csv").exists():

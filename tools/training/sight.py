@@ -15,13 +15,14 @@ from tools.training.scenery import Scenery, pattern
 from tools.training.state import Samples
 from tools.training.stills import load_stills, unpacked
 from wearcam.learning.finetuning import augment
+from wearcam.learning.finetuning.loop import DEVICE
 from wearcam.learning.finetuning.nets import VIEW_SIZE_PX, StateNet
 from wearcam.learning.finetuning.objective import UNLABELLED, VIEW_SIZE, View
 from wearcam.perception.heads import WRIST
 from wearcam.perception.regions import Region, crop_region
 
 _PALM_SETS = ("hannes-palm", "dexwild-palm")  # what is held often hides the whole hand
-_ROUNDS, _HANDLESS_PER_ROUND = 450, 40
+_ROUNDS, _HANDLESS_PER_ROUND = 70, 330
 _STEPS, _BATCH = 2500, 256
 _LAST_ARM_LABEL = 4
 
@@ -37,7 +38,9 @@ class _Handless:
             sources.MaskedPicture("", "", picture, (labels > 0) & (labels <= _LAST_ARM_LABEL), labels < 0)
             for picture, labels in (map(unpacked, still) for still in list(load_stills(work / "stills", "heads"))[::4])
         ]
-        real = [each for source in real_sources for root in (data, work) for each in sources.masked_pictures(root, source)]
+        real = [
+            each for source in real_sources for root in (data, work) for each in sources.masked_pictures(root, source)
+        ]
         self._pools = [Scenery(data, work, ()).photos, wallpapers(work), pieces(rendered), pieces(real)]
 
     def draw(self, rng: np.random.Generator) -> View:
@@ -60,13 +63,15 @@ def fit_sight(net: StateNet, samples: Samples, data: Path, work: Path, clip_sets
     rng, features, truths = np.random.default_rng(1), [], []
     handless = _Handless(data, work, [*sources.MASK_SETS, *clip_sets])
     batch = samples.with_clips([name for name in clip_sets if name not in _PALM_SETS])
+    trunk = net.trunk.eval().to(DEVICE)
     for _ in trange(_ROUNDS, desc="sight"):
         views = [view for view in batch(rng) if view.shows_hand != UNLABELLED]
         views += [handless.draw(rng) for _ in range(_HANDLESS_PER_ROUND)]
         pictures = [augment.degrade(rng, view.picture) if rng.random() < 0.7 else view.picture for view in views]
         with torch.no_grad():
-            features.append(net.eval().trunk(torch.from_numpy(np.stack(pictures)))[-1].mean((2, 3)))
+            features.append(trunk(torch.from_numpy(np.stack(pictures)).to(DEVICE))[-1].mean((2, 3)).cpu())
         truths += [(view.shows_hand, view.mirrored) for view in views]
+    trunk.cpu()
     inputs, truth = torch.cat(features), torch.tensor(truths, dtype=torch.float32)
     optimiser = torch.optim.AdamW(net.sight.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, _STEPS)

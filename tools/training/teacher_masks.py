@@ -35,7 +35,7 @@ def _teacher() -> tuple[Sam2Processor, Sam2Model]:
 def write_teacher_masks(data: Path, work: Path) -> None:
     processor, teacher = _teacher()
     for clip in tqdm(sources.clips(data, list(_FRAME_STEPS)), desc="teacher masks"):
-        folder, video = work / "masks" / clip.parent.name, clip / "head.mp4"
+        folder, video = work / "masks.partial" / clip.parent.name, clip / "head.mp4"
         (landmarks,) = find_landmarks([video], _FRAME_STEPS[clip.parent.name])
         labels = read_labels(clip / "labels.csv")
         for index, (t_s, frame) in enumerate(sources.video_frames(video, 1)):
@@ -70,3 +70,4 @@ def write_teacher_masks(data: Path, work: Path) -> None:
             for kind, suffix, picture in (("images", "jpg", frame), ("masks", "png", mask)):
                 (folder / kind).mkdir(parents=True, exist_ok=True)
                 cv2.imwrite(str(folder / kind / f"{clip.name}_{index}.{suffix}"), picture)
+    (work / "masks.partial").rename(work / "masks")

@@ -38,7 +38,7 @@ def write_stand_in_model(folder: Path) -> None:
     changes = {
         "name": "stand-in",
         "view_size_px": 32,
-        "sight": model.Sight(hand_logit=-1, mirrored_logit=1, min_sureness=0),
+        "sight": model.Sight(hand_logit=-1, sure_hand_logit=-1, mirrored_logit=1, min_sureness=0),
         "segmentation_size_px": (32, 32),
         "names": Names(("none",), ("none",), None),
         "change_detector": model.ChangeWeights(weights=[4], bias=-2),

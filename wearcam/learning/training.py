@@ -29,7 +29,7 @@ from wearcam.pipeline import CoreSettings
 from wearcam.vocabulary import MEASURING, NS_PER_S
 
 _MIN_NAME_CONFIDENCE = 0.5
-_NO_DOUBTS = Sight(hand_logit=-1e6, mirrored_logit=1e6, min_sureness=0)
+_NO_DOUBTS = Sight(hand_logit=-1e6, sure_hand_logit=-1e6, mirrored_logit=1e6, min_sureness=0)
 _NETS = [
     name
     for net in (folders.STATE_NET, folders.SEGMENTATION_NET, folders.MULTIMODAL_NET)
@@ -97,8 +97,10 @@ def _taught_sight(base: Sight, examples: Examples) -> Sight:
     labelled = examples.active >= 0
     best_views = np.where(examples.present, examples.sight[..., 0], -np.inf).max(axis=1)[labelled]
     wrists = examples.sight[labelled & examples.present[:, WRIST], WRIST]
+    in_plain_view = best_views[(examples.active[labelled] == 0) | ~examples.present[labelled, WRIST]]
     return Sight(
         hand_logit=min(base.hand_logit, float(best_views.min()) - 2, float(wrists[:, 0].min(initial=np.inf)) - 2),
+        sure_hand_logit=min(base.sure_hand_logit, float(np.quantile(in_plain_view, 0.01)) - 2),
         mirrored_logit=max(base.mirrored_logit, float(np.quantile(wrists[:, 1], 0.9)) if len(wrists) else -np.inf),
         min_sureness=0,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from wearcam.perception.model import Sight
 from wearcam.vocabulary import Hand
 
-_SURENESS_S, _WARNING_S = 1.5, 4.0  # time constants
+_SURENESS_S, _WARNING_S, _AIM_S = 1.5, 4.0, 30.0  # time constants
 _HYSTERESIS = 0.15
 _WARNING_SHARE = 0.7  # reached after five seconds without a break
 
@@ -28,15 +28,21 @@ class Doubts:
 
     def __init__(self, hand: Hand, sight: Sight) -> None:
         self._hand, self._sight = hand, sight
-        self.is_unsure = False
-        self._sureness = _Mean(_SURENESS_S)
+        self.is_unsure = self.wrist_shows_hand = self._was_surely_seen = False
+        self._sureness, self._hand_logit = _Mean(_SURENESS_S), _Mean(_AIM_S)
         self._unsure, self._missed, self._mirrored = (_Mean(_WARNING_S, _WARNING_S) for _ in range(3))
 
     def note_wrist_view(self, logits: np.ndarray, weight_s: float) -> None:
-        hand_logit, mirrored_logit = logits.tolist()
-        shows_hand = hand_logit >= self._sight.hand_logit
-        self._missed.add(not shows_hand, weight_s)
-        self._mirrored.add(shows_hand and mirrored_logit > self._sight.mirrored_logit, weight_s)
+        """What is held may hide the hand, so a doubtful view counts if this camera is known to be aimed at one."""
+        sight, (hand_logit, mirrored_logit) = self._sight, logits.tolist()
+        self._hand_logit.add(hand_logit, weight_s)
+        self._was_surely_seen = hand_logit >= sight.sure_hand_logit or (
+            self._was_surely_seen and self._missed.value <= _WARNING_SHARE
+        )
+        is_aimed = self._was_surely_seen or self._hand_logit.value >= (sight.hand_logit + sight.sure_hand_logit) / 2
+        self.wrist_shows_hand = is_aimed and hand_logit >= sight.hand_logit
+        self._missed.add(not self.wrist_shows_hand, weight_s)
+        self._mirrored.add(self.wrist_shows_hand and mirrored_logit > sight.mirrored_logit, weight_s)
 
     def note_answer(self, sureness: float, weight_s: float) -> None:
         self._sureness.add(sureness, weight_s)

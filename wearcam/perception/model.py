@@ -39,6 +39,7 @@ class ChangeWeights(BaseModel, frozen=True):
 
 class Sight(BaseModel, frozen=True):
     hand_logit: FiniteFloat  # a view that scores less shows no hand
+    sure_hand_logit: FiniteFloat  # one that scores this shows a hand; a head crop must
     mirrored_logit: FiniteFloat  # a wrist view that scores more shows the other hand
     min_sureness: FiniteFloat  # a hand whose recent answers are less sure is unknown
 

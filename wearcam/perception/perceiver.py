@@ -179,7 +179,8 @@ class Perceiver:
             views[hand] = own = HandViews(pictures, present, descriptors[positions], sight[positions])
             if WRIST in pictures:
                 doubts.note_wrist_view(own.sight[WRIST], weight_s)
-            if own.sight[present, 0].max() >= model.manifest.sight.hand_logit:
+            head_shows_hand = HEAD in pictures and own.sight[HEAD, 0] >= model.manifest.sight.sure_hand_logit
+            if head_shows_hand or (WRIST in pictures and doubts.wrist_shows_hand):
                 chance, vector, *names = (
                     model.heads(own.descriptors, present, active[index], len(model.manifest.names.gestures))
                     if model.heads
