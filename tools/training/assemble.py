@@ -1,7 +1,6 @@
 """Makes a whole model folder of the two nets: the template, the change detector and the decoder's settings."""
 
 import itertools
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,7 +44,7 @@ _STARTING_POINT = DecoderSettings(
 )
 
 
-def rendered_recordings(work: Path, seeds: Collection[int]) -> list[Path]:
+def rendered_recordings(work: Path, seeds: range) -> list[Path]:
     folders = [work / "recordings" / str(seed) for seed in seeds]
     for seed, folder in zip(seeds, folders, strict=True):
         if not (folder / "labels.csv").exists():

@@ -17,7 +17,7 @@ from wearcam.learning.finetuning import augment
 from wearcam.learning.finetuning.loop import DEVICE, Batch, optimise
 from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, SegmentationNet
 
-_BATCH = 96
+_BATCH = 16
 _SHARES = {
     "rendered": 0.32,
     "empty": 0.06,

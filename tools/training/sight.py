@@ -22,7 +22,7 @@ from wearcam.perception.heads import WRIST
 from wearcam.perception.regions import Region, crop_region
 
 _PALM_SETS = ("hannes-palm", "dexwild-palm")  # what is held often hides the whole hand
-_ROUNDS, _HANDLESS_PER_ROUND = 70, 330
+_ROUNDS, _HANDLESS_PER_ROUND = 450, 40
 _STEPS, _BATCH = 2500, 256
 _LAST_ARM_LABEL = 4
 

@@ -30,8 +30,8 @@ from wearcam.learning.finetuning.objective import (
 from wearcam.perception.heads import HEAD, WRIST
 
 OBJECTS = list(KINDS)
-_COUNTS = {"wrist": 104, "head": 48, "labelled": 24, "unlabelled": 8, "close-up": 20, "anything": 24, "handless": 28}
-_CLIP_COUNT = 96
+_COUNTS = {"wrist": 12, "head": 5, "labelled": 3, "unlabelled": 1, "close-up": 2, "anything": 2, "handless": 4}
+_CLIP_COUNT = 13
 _CLIP_SHARES = dict(zip(sources.CLIP_SETS, (3, 1.5, 2, 3, 0.8, 0.6, 1.5, 1, 1, 0.2), strict=True))
 _CLIP_RATE = 6e-4
 
@@ -81,7 +81,6 @@ class Samples:
         self._frames = [
             picture.image_bgr for name in sources.MASK_SETS for picture in sources.masked_pictures(data, name)
         ]
-        self.teacher = Dino(np.stack([view.picture for view in self.batch(np.random.default_rng(0))]))
 
     def _rendered_view(self, rng: np.random.Generator, stream: str) -> View:
         active = bool(rng.integers(2))
@@ -162,13 +161,14 @@ class Samples:
         return batch
 
 
-def train_base(samples: Samples, steps: int, checkpoint: Path) -> StateNet:
+def train_base(samples: Samples, steps: int, checkpoint: Path, is_distilled: bool) -> StateNet:
     net = StateNet(len(GRASPS), len(OBJECTS), pretrained=True)
-    return train_state_net(net, samples.batch, steps, checkpoint, teacher=samples.teacher)
+    pictures = np.stack([view.picture for seed in range(8) for view in samples.batch(np.random.default_rng(seed))])
+    return train_state_net(net, samples.batch, steps, checkpoint, teacher=Dino(pictures) if is_distilled else None)
 
 
 def train_with_clips(
     samples: Samples, clip_sets: Collection[str], steps: int, checkpoint: Path, base: Path
 ) -> StateNet:
     net = StateNet(len(GRASPS), len(OBJECTS))
-    return train_state_net(net, samples.with_clips(clip_sets), steps, checkpoint, _CLIP_RATE, base, samples.teacher)
+    return train_state_net(net, samples.with_clips(clip_sets), steps, checkpoint, _CLIP_RATE, base)
