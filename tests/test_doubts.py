@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pytest
 
-from tests.support import MS, demo_frames, noisy
+from tests.support import MS, demo_frames, noisy, replayed
 from wearcam.bus.messages import Event
 from wearcam.capture.pixels import Decoder
 from wearcam.capture.settings import CameraSettings
@@ -58,6 +58,24 @@ def test_test_patterns_give_no_state(model, source):
     assert {event.state for event in played(model, dict.fromkeys(("left", "right", "head"), pictures))[0]} == {
         "unknown"
     }
+
+
+def test_a_doubtful_wrist_view_counts_only_while_the_camera_is_known_to_be_aimed_at_a_hand():
+    doubts = Doubts("left", Sight(hand_logit=-3, sure_hand_logit=4, mirrored_logit=0, min_sureness=0))
+
+    def shows_hand_after(logit, seconds):
+        for _ in range(round(10 * seconds)):
+            doubts.note_wrist_view(np.array([logit, -1]), 0.1)
+        return doubts.wrist_shows_hand
+
+    steps = [(-1, 3), (5, 0.1), (-1, 60), (-4, 0.5), (-1, 0.1), (-4, 8), (-1, 3)]
+    assert [shows_hand_after(*step) for step in steps] == [False, True, True, False, True, False, False]
+
+
+@pytest.mark.parametrize("name", ["karma.mp4", "max-heromode.mp4"])
+def test_real_video_with_no_hand_gives_no_state(data, name):
+    options = [f"--{role}={data}/devices/gopro/{name}" for role in ("left", "right", "head")]
+    assert {event["state"] for event in replayed(*options)} == {"unknown"}
 
 
 def test_lasting_doubt_withholds_the_answer_and_suggests_teaching():

@@ -84,8 +84,8 @@ def reference_template() -> np.ndarray:
     return np.dstack([np.mean(planes, axis=0), np.zeros((THUMBNAIL_PX, THUMBNAIL_PX))]).astype(np.uint8)
 
 
-def tune_decoder(work: Path, folder: Path) -> None:
-    model, recordings = Model(folder), rendered_recordings(work, TUNING_SEEDS)
+def tune_decoder(recordings: list[Path], folder: Path) -> None:
+    model = Model(folder)
     three_cameras, head_only = sequences(model, recordings), sequences(model, recordings, ("head",))
     detector = fit_change_detector(three_cameras + head_only, _STARTING_POINT.change_span_s)
     # The paper wants high recall here, so take the lowest threshold that does not flood the decoder.
@@ -108,7 +108,7 @@ def tune_decoder(work: Path, folder: Path) -> None:
 
 
 def write_model(
-    state_net: "StateNet", segmenter: "SegmentationNet", clips: list[Path], work: Path, folder: Path
+    state_net: "StateNet", segmenter: "SegmentationNet", clips: list[Path], rendered: list[Path], folder: Path
 ) -> None:
     """The decoder is tuned on rendered recordings alone."""
     from wearcam.learning.finetuning import export, nets
@@ -131,4 +131,4 @@ def write_model(
         change_detector=ChangeWeights(weights=[0] * nets.EMBEDDING_SIZE, bias=-1),
     )
     write_manifest(folder, manifest)
-    tune_decoder(work, folder)
+    tune_decoder(rendered, folder)

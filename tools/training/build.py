@@ -1,5 +1,6 @@
 """The stages that build a model, in order. Each resumes from what it finds in the work folder."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -14,14 +15,22 @@ from wearcam.learning.finetuning.export import load_segmentation_net
 from wearcam.learning.finetuning.nets import SegmentationNet
 from wearcam.perception.model import DEFAULT_MODEL
 
-_SHARDS = 10  # of 1,000 rendered moments each
-_SEGMENTER_STEPS, _STATE_STEPS = 5000, 8000
-_FOLD_SEGMENTER_STEPS, _FOLD_STATE_STEPS = 2000, 3000
-_CLIP_STEPS = 1000
+
+@dataclass(frozen=True)
+class Effort:
+    shards: int  # of 1,000 rendered moments each
+    segmenter_steps: int
+    state_steps: int
+    clip_steps: int
+    sight_rounds: int
+    tuning_recordings: int
 
 
-def _prepare(data: Path, work: Path) -> None:
-    stills.render_shards(_SHARDS, outside_photos(work), work / "stills")
+FULL, SHORT = Effort(10, 5000, 8000, 1000, 450, 8), Effort(6, 1800, 2500, 700, 200, 3)
+
+
+def _prepare(data: Path, work: Path, effort: Effort) -> None:
+    stills.render_shards(effort.shards, outside_photos(work), work / "stills")
     if not (work / "masks").exists():
         write_teacher_masks(data, work)
     # Batches this small gain nothing from threads.
@@ -29,29 +38,30 @@ def _prepare(data: Path, work: Path) -> None:
     torch.set_num_threads(1)
 
 
-def _finish(
-    data: Path, work: Path, fold: str | None, samples: state.Samples, base: Path, segmenter: SegmentationNet, out: Path
-) -> None:
-    clip_sets = [name for name in sources.without(fold) if name in sources.CLIP_SETS]
-    net = state.train_with_clips(samples, clip_sets, _CLIP_STEPS, work / f"state-{fold or 'all'}.pt", base)
-    fit_sight(net, samples, data, work, clip_sets)
-    assemble.write_model(net, segmenter, sources.clips(data, clip_sets), work, out)
+def _finish(data: Path, work: Path, fold: str | None, samples: state.Samples, base: Path, out: Path) -> None:
+    effort, clip_sets = SHORT if fold else FULL, [name for name in sources.without(fold) if name in sources.CLIP_SETS]
+    net = state.train_with_clips(samples, clip_sets, effort.clip_steps, work / f"state-{fold or 'all'}.pt", base)
+    fit_sight(net, samples, data, work, clip_sets, effort.sight_rounds)
+    recordings = assemble.rendered_recordings(work, assemble.TUNING_SEEDS[: effort.tuning_recordings])
+    assemble.write_model(net, _segmenter(data, work, fold), sources.clips(data, clip_sets), recordings, out)
+
+
+def _segmenter(data: Path, work: Path, fold: str | None) -> SegmentationNet:
+    steps = (SHORT if fold else FULL).segmenter_steps
+    return train_segmenter(data, work, sources.without(fold), steps, work / f"segmenter-{fold or 'all'}.pt")
 
 
 def build_default(data: Path, work: Path, out: Path) -> None:
-    _prepare(data, work)
-    segmenter = train_segmenter(data, work, sources.EVERY_SOURCE, _SEGMENTER_STEPS, work / "segmenter-all.pt")
-    samples = state.Samples(data, work, segmenter)
-    state.train_base(samples, _STATE_STEPS, base := work / "state-base.pt", is_distilled=True)
-    _finish(data, work, None, samples, base, segmenter, out)
+    _prepare(data, work, FULL)
+    samples = state.Samples(data, work, _segmenter(data, work, None))
+    state.train_base(samples, FULL.state_steps, base := work / "state-base.pt", is_distilled=True)
+    _finish(data, work, None, samples, base, out)
 
 
 def build_folds(data: Path, work: Path) -> None:
-    """Shorter runs with no teacher, each without one group of sources. The default segmenter only cuts their crops."""
-    _prepare(data, work)
+    """Short runs with no teacher, each without one group of sources. The default segmenter cuts their training crops."""
+    _prepare(data, work, SHORT)
     samples = state.Samples(data, work, load_segmentation_net(DEFAULT_MODEL))
-    state.train_base(samples, _FOLD_STATE_STEPS, base := work / "state-fold-base.pt", is_distilled=False)
+    state.train_base(samples, SHORT.state_steps, base := work / "state-fold-base.pt", is_distilled=False)
     for fold in reversed(sources.FOLDS):
-        checkpoint = work / f"segmenter-{fold}.pt"
-        segmenter = train_segmenter(data, work, sources.without(fold), _FOLD_SEGMENTER_STEPS, checkpoint)
-        _finish(data, work, fold, samples, base, segmenter, work / "folds" / fold)
+        _finish(data, work, fold, samples, base, work / "folds" / fold)

@@ -22,7 +22,7 @@ from wearcam.perception.heads import WRIST
 from wearcam.perception.regions import Region, crop_region
 
 _PALM_SETS = ("hannes-palm", "dexwild-palm")  # what is held often hides the whole hand
-_ROUNDS, _HANDLESS_PER_ROUND = 450, 40
+_HANDLESS_PER_ROUND = 40
 _STEPS, _BATCH = 2500, 256
 _LAST_ARM_LABEL = 4
 
@@ -58,13 +58,13 @@ class _Handless:
         return View(cv2.flip(picture, 1) if rng.random() < 0.5 else picture, WRIST, shows_hand=0)
 
 
-def fit_sight(net: StateNet, samples: Samples, data: Path, work: Path, clip_sets: Collection[str]) -> None:
+def fit_sight(net: StateNet, samples: Samples, data: Path, work: Path, clip_sets: Collection[str], rounds: int) -> None:
     """The trunk stays as it is."""
     rng, features, truths = np.random.default_rng(1), [], []
     handless = _Handless(data, work, [*sources.MASK_SETS, *clip_sets])
     batch = samples.with_clips([name for name in clip_sets if name not in _PALM_SETS])
     trunk = net.trunk.eval().to(DEVICE)
-    for _ in trange(_ROUNDS, desc="sight"):
+    for _ in trange(rounds, desc="sight"):
         views = [view for view in batch(rng) if view.shows_hand != UNLABELLED]
         views += [handless.draw(rng) for _ in range(_HANDLESS_PER_ROUND)]
         pictures = [augment.degrade(rng, view.picture) if rng.random() < 0.7 else view.picture for view in views]

@@ -8,6 +8,8 @@ from wearcam.perception.model import Sight
 from wearcam.vocabulary import Hand
 
 _SURENESS_S, _WARNING_S, _AIM_S = 1.5, 4.0, 30.0  # time constants
+# How far the mean must lie from "no hand" towards "surely a hand". A first glimpse has to be clearer.
+_AIMED_SHARE_BY_S = (0, 2), (0.7, 0.5)
 _HYSTERESIS = 0.15
 _WARNING_SHARE = 0.7  # reached after five seconds without a break
 
@@ -16,11 +18,11 @@ class _Mean:
     """A plain mean at first, and then one that forgets."""
 
     def __init__(self, memory_s: float, assumed_s: float = 0) -> None:
-        self.value, self._memory_s, self._weight_s = 0.0, memory_s, assumed_s
+        self.value, self._memory_s, self.weight_s = 0.0, memory_s, assumed_s
 
     def add(self, value: float, weight_s: float) -> None:
-        self._weight_s = self._weight_s * math.exp(-weight_s / self._memory_s) + weight_s
-        self.value += (value - self.value) * weight_s / (self._weight_s or 1)
+        self.weight_s = self.weight_s * math.exp(-weight_s / self._memory_s) + weight_s
+        self.value += (value - self.value) * weight_s / (self.weight_s or 1)
 
 
 class Doubts:
@@ -39,7 +41,9 @@ class Doubts:
         self._was_surely_seen = hand_logit >= sight.sure_hand_logit or (
             self._was_surely_seen and self._missed.value <= _WARNING_SHARE
         )
-        is_aimed = self._was_surely_seen or self._hand_logit.value >= (sight.hand_logit + sight.sure_hand_logit) / 2
+        needed_share = np.interp(self._hand_logit.weight_s, *_AIMED_SHARE_BY_S)
+        needed_logit = sight.hand_logit + needed_share * (sight.sure_hand_logit - sight.hand_logit)
+        is_aimed = self._was_surely_seen or bool(self._hand_logit.value >= needed_logit)
         self.wrist_shows_hand = is_aimed and hand_logit >= sight.hand_logit
         self._missed.add(not self.wrist_shows_hand, weight_s)
         self._mirrored.add(self.wrist_shows_hand and mirrored_logit > sight.mirrored_logit, weight_s)
