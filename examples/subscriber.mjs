@@ -1,5 +1,5 @@
 // Prints each event once.
-//   npm install zeromq @msgpack/msgpack
+//   npm install
 //   node subscriber.mjs ipc://$XDG_RUNTIME_DIR/wearcam/events
 import { decode } from "@msgpack/msgpack";
 import { Subscriber } from "zeromq";

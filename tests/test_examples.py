@@ -32,9 +32,8 @@ def test_cut_demonstrations(spawn):
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js and npm")
 def test_the_javascript_subscriber(spawn, endpoint, tmp_path):
-    if subprocess.run(
-        ["npm", "install", "--silent", "--prefix", tmp_path, "zeromq@6", "@msgpack/msgpack@3"], check=False
-    ).returncode:
+    shutil.copy(EXAMPLES / "package.json", tmp_path)
+    if subprocess.run(["npm", "install", "--silent"], cwd=tmp_path, check=False).returncode:
         pytest.skip("needs npm to reach its registry")
     example = spawn(shutil.copy(EXAMPLES / "subscriber.mjs", tmp_path), endpoint, program=["node"])
     spawn("run", DEMO, "--loop", "--endpoint", endpoint)

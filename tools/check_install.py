@@ -29,7 +29,7 @@ def _try_out(python: str, requirement: str, work: Path) -> None:
     shutil.rmtree(work / "venv", ignore_errors=True)
     _run(python, "-m", "venv", "venv", folder=work)
     _run("venv/bin/pip", "install", "--quiet", "--no-compile", requirement, folder=work)
-    wearcam = ["env", "--ignore-environment", f"HOME={work}", f"XDG_RUNTIME_DIR={work}", work / "venv/bin/wearcam"]
+    wearcam = ["env", "--ignore-environment", f"HOME={work}", f"XDG_RUNTIME_DIR={work}", f"{work}/venv/bin/wearcam"]
     if "grasp" not in _run(*wearcam, "demo", folder=work):
         raise click.ClickException("the demo found no grasp")
     _run(*wearcam, "setup", "--head", next(work.glob("venv/lib/*/site-packages/wearcam/demo/head.mp4")), folder=work)

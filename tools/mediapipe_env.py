@@ -1,8 +1,8 @@
-"""MediaPipe needs its own environment: its last wheel that bundles the models pins an old numpy."""
+"""MediaPipe needs its own environment: its last wheel that bundles the models needs an old numpy and Python."""
 
 import json
+import os
 import subprocess
-import venv
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ def mediapipe_python() -> Path:
     folder = platformdirs.user_cache_path("wearcam") / "mediapipe"
     python = folder / "bin" / "python"
     if not list(folder.glob("lib/*/site-packages/mediapipe-*.dist-info")):
-        venv.create(folder, with_pip=True)
+        subprocess.run([os.environ.get("MEDIAPIPE_PYTHON", "python3.12"), "-m", "venv", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", _REQUIREMENT], check=True)
     return python
 

@@ -46,7 +46,7 @@ def write_uneven_recording(folder: Path, marks: Sequence[tuple[float, MarkKind]]
         picture = np.kron(255 * (number >> np.arange(_BITS) & 1), np.ones((96, 16))).astype(np.uint8)
         for role in ("head", "right") if number % 17 != 16 else ():
             jitter_s = rng.uniform(-0.004, 0.004) * bool(number)
-            recorder.add_packet(role, packer.packet(at(number / 29.97 + jitter_s), "jpeg", jpeg(picture)))  # type: ignore[arg-type]
+            recorder.add_packet(role, packer.packet(at(number / 29.97 + jitter_s), "jpeg", jpeg(picture)))
     for t_s in np.arange(0, 9, 0.01).tolist():
         for stream in ("imu/gyro", "imu/accel"):
             recorder.add_packet(

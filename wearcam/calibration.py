@@ -21,6 +21,11 @@ _Focal = Annotated[float, Field(ge=1, le=1e6)]
 _Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 
+def as_vector(values: np.ndarray) -> _Vector:
+    x, y, z = values.ravel().tolist()
+    return x, y, z
+
+
 class Lens(BaseModel, frozen=True):
     """OpenCV's camera model, for upright pictures."""
 

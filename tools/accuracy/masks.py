@@ -21,9 +21,9 @@ def mask_figures(folds: Path, data: Path) -> Iterator[tuple[str, dict[str, Any]]
         for picture in sources.masked_pictures(data, source):
             mask = careful_mask(model, picture.image_bgr)
             truth, found = (picture.mask > 0) & (picture.mask != _STRANGER), (mask > 0) & ~picture.unlabelled
-            both, either = both + (truth & found).sum(), either + (truth | found).sum()
+            both, either = both + int((truth & found).sum()), either + int((truth | found).sum())
             others = mask[picture.mask == _STRANGER]
-            strangers, strangers_taken = strangers + others.size, strangers_taken + np.count_nonzero(others)
+            strangers, strangers_taken = strangers + others.size, strangers_taken + int(np.count_nonzero(others))
             for value in (1, 2):
                 if np.count_nonzero(own := mask[picture.mask == value]) > own.size / 4:
                     sides.append((own == value).sum() > np.count_nonzero(own) / 2)

@@ -15,7 +15,7 @@ import numpy as np
 from tools.training import assemble, sources
 from wearcam.learning.decoder_fit import candidate_figures
 from wearcam.learning.metrics import Tally
-from wearcam.perception.model import Model
+from wearcam.perception.model import Model, write_manifest
 from wearcam.recording.labels import Label, write_labels
 from wearcam.vocabulary import HANDS
 
@@ -65,9 +65,18 @@ def _pooled(reports: list[dict[str, Any]]) -> dict[str, float]:
     return {name: tally[name] or 0.0 for name in ("balanced_accuracy", "unknown_share", "wrong_share")}
 
 
+def _as_if_aimed(model: Model, work: Path) -> Path:
+    """A still has no earlier frame to show that its camera is aimed at a hand, as a video has."""
+    sight = model.manifest.sight.model_copy(update={"sure_hand_logit": model.manifest.sight.hand_logit})
+    folder = shutil.copytree(model.folder, work / "aimed-model", dirs_exist_ok=True)
+    write_manifest(folder, model.manifest.model_copy(update={"sight": sight}))
+    return folder
+
+
 def real_figures(model: Model, data: Path, work: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each source is scored by the model that never saw it."""
-    yield "handcam-stills", evaluate(still_recordings(data, work), "--model", model.folder)
+    yield "handcam-stills", evaluate(stills := still_recordings(data, work), "--model", model.folder)
+    yield "handcam-stills, camera known to be aimed", evaluate(stills, "--model", _as_if_aimed(model, work))
     reports = {}
     for name in sources.CLIP_SETS:
         reports[name] = evaluate(sources.clips(data, [name]), "--model", work / "folds" / str(sources.fold_of(name)))

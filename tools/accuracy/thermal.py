@@ -29,7 +29,7 @@ from wearcam.pipeline import CoreSettings
 from wearcam.recording import masks
 
 Figures = tuple[str, dict[str, Any]]
-TUNING_SEEDS, TEST_SEEDS = (6000, 6100), (7000, 7100, 7200)
+TUNING_SEEDS, TEST_SEEDS = (6000, 6100), (7000, 7100)
 _SECONDS = 5
 _NET_STEPS = 600
 

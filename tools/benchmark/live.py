@@ -109,7 +109,7 @@ def _in_turn(*runs: Callable[[], dict[str, float]]) -> list[dict[str, float]]:
     """The median of three rounds, since the differences are smaller than the machine's drift."""
     rounds = [[run() for run in runs] for _ in range(3)]
     return [
-        {name: (max if name == "dropped frames" else statistics.median)(each[name] for each in own) for name in own[0]}  # type: ignore[operator]
+        {name: (max if name == "dropped frames" else statistics.median)(each[name] for each in own) for name in own[0]}
         for own in zip(*rounds, strict=True)
     ]
 

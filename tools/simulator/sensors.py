@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from tools.simulator.geometry import euler
-from wearcam.calibration import Calibration, Lens
+from wearcam.calibration import Calibration, Lens, as_vector
 
 THERMAL_SIZE_PX = (320, 256)
 _COUNTS_PER_K = 45
@@ -32,7 +32,7 @@ def random_rig(rng: np.random.Generator, head: Lens) -> Calibration:
     return Calibration(
         head=head,
         thermal=thermal,
-        rotation_rad=cv2.Rodrigues(euler("xyz", *rng.normal(0, 0.03, 3)))[0].ravel().tolist(),
+        rotation_rad=as_vector(cv2.Rodrigues(euler("xyz", *rng.normal(0, 0.03, 3)))[0]),
         translation_m=(
             (apart_m := rng.uniform(0.025, 0.04)) * np.cos(angle),
             apart_m * np.sin(angle),

@@ -8,6 +8,11 @@ import click
 from wearcam.cli import common
 
 
+def _set_when_stdin_ends(stop: threading.Event) -> None:
+    os.read(0, 1)
+    stop.set()
+
+
 @click.command(cls=common.Command)
 @click.option(
     "--host",
@@ -47,5 +52,5 @@ def view(host: str, port: int, while_stdin: bool, config_path: Path | None, endp
             segno.make(address).terminal(sys.stderr, compact=True)
         click.echo(address)
     if while_stdin:  # so that it ends with the demo, however that ends
-        threading.Thread(target=lambda: os.read(0, 1) or stop.set(), daemon=True).start()
+        threading.Thread(target=_set_when_stdin_ends, args=(stop,), daemon=True).start()
     stop.wait()

@@ -36,7 +36,7 @@ def first_guess(measured: Measurements) -> np.ndarray:
     arms = _from_wearer(warmth > max(0.25 * float(np.percentile(warmth[::4, ::4], 96)), _MIN_WARMTH))
     if not arms.any():
         return np.full_like(warmth, -_SURE_LOGIT)
-    share = warmth / np.percentile(warmth[arms], 93).astype(np.float32)
+    share = warmth / np.percentile(warmth[arms > 0], 93).astype(np.float32)
     core = cv2.morphologyEx(
         (arms & (share > _SKIN_BOUNDS[0]) & (share < _SKIN_BOUNDS[1])).view(np.uint8), cv2.MORPH_OPEN, _NEIGHBOURS
     )

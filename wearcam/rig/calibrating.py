@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from wearcam.calibration import Calibration, Lens
+from wearcam.calibration import Calibration, Lens, as_vector
 from wearcam.errors import WearcamError
 from wearcam.perception.pictures import stretched
 from wearcam.perception.registration import Registration
@@ -125,8 +125,8 @@ class Calibrator:
         calibration = Calibration(
             head=Lens.of(sizes_px[0], *lenses[:2]),
             thermal=Lens.of(sizes_px[1], *lenses[2:]),
-            rotation_rad=cv2.Rodrigues(rotation)[0].ravel().tolist(),
-            translation_m=translation.ravel().tolist(),
+            rotation_rad=as_vector(cv2.Rodrigues(rotation)[0]),
+            translation_m=as_vector(translation),
             thermal_serial=self._serial,
             plane_distance_m=plane_distance_m,
             error_px=round(error_px, 3),
