@@ -18,6 +18,7 @@ from tools.simulator.target import write_target_recording
 from wearcam.calibration import CALIBRATION_FILE, Calibration, read_calibration
 from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
+from wearcam.errors import WearcamError
 from wearcam.learning.autolabel import autolabel, thermal_moments
 from wearcam.learning.box_tracker import BoxTracker, inside_boxes
 from wearcam.learning.mask_scores import MaskTally, mask_scores
@@ -108,8 +109,13 @@ def _table_3(model: Model, take: Take, tallies: dict[str, MaskTally]) -> None:
 
 def autolabel_figures(model: Model, work: Path) -> Iterator[Figures]:
     tallies: dict[str, MaskTally] = defaultdict(MaskTally)
-    spent_s = footage_s = 0.0
+    spent_s, footage_s, refused = 0.0, 0.0, 0
     for case, take in ((case, take) for case, takes in rendered(work, TEST_SEEDS).items() for take in takes):
+        try:
+            list(thermal_moments(model, take))
+        except WearcamError:
+            refused += 1
+            continue
         _table_3(model, take, tallies)
         with tempfile.TemporaryDirectory() as folder:
             start_s = time.process_time()
@@ -123,7 +129,7 @@ def autolabel_figures(model: Model, work: Path) -> Iterator[Figures]:
                 for name in ("as shipped", case, "flagged" if frame.flag else "not flagged"):
                     tallies[name].add(*pair)
     yield from ((f"auto-labels, {name}", tally.figures()) for name, tally in tallies.items())
-    yield "auto-labels", {"times_real_time_at_30_hz": footage_s / spent_s}
+    yield "auto-labels", {"times_real_time_at_30_hz": footage_s / spent_s, "scenes_refused": refused}
 
 
 def net_figures(model: Model, work: Path) -> Iterator[Figures]:
