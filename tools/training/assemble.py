@@ -30,7 +30,7 @@ from wearcam.vocabulary import HANDS, ROLES, Role
 if TYPE_CHECKING:
     from wearcam.learning.finetuning.nets import SegmentationNet, StateNet
 
-_SIGHT = Sight(hand_logit=-3, sure_hand_logit=4, mirrored_logit=2, min_sureness=0)
+_SIGHT = Sight(hand_logit=-3, sure_hand_logit=4, mirrored_logit=2, min_sureness=0.35)
 TUNING_SEEDS, TEST_SEEDS = range(1000, 1008), range(2000, 2008)  # the stills use seeds from 0
 _MAX_CANDIDATES_PER_CHANGE = 2.6
 _STARTING_POINT = DecoderSettings(

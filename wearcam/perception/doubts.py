@@ -10,6 +10,7 @@ from wearcam.vocabulary import Hand
 _SURENESS_S, _WARNING_S, _AIM_S = 1.5, 4.0, 30.0  # time constants
 # How far the mean must lie from "no hand" towards "surely a hand". A first glimpse has to be clearer.
 _AIMED_SHARE_BY_S = (0, 2), (0.7, 0.5)
+_BENEFIT_OF_DOUBT_S = 0.1  # one doubtful frame at the start is no lasting doubt
 _HYSTERESIS = 0.15
 _WARNING_SHARE = 0.7  # reached after five seconds without a break
 
@@ -17,8 +18,8 @@ _WARNING_SHARE = 0.7  # reached after five seconds without a break
 class _Mean:
     """A plain mean at first, and then one that forgets."""
 
-    def __init__(self, memory_s: float, assumed_s: float = 0) -> None:
-        self.value, self._memory_s, self.weight_s = 0.0, memory_s, assumed_s
+    def __init__(self, memory_s: float, assumed_s: float = 0, assumed: float = 0) -> None:
+        self.value, self._memory_s, self.weight_s = assumed, memory_s, assumed_s
 
     def add(self, value: float, weight_s: float) -> None:
         self.weight_s = self.weight_s * math.exp(-weight_s / self._memory_s) + weight_s
@@ -31,7 +32,7 @@ class Doubts:
     def __init__(self, hand: Hand, sight: Sight) -> None:
         self._hand, self._sight = hand, sight
         self.is_unsure = self.wrist_shows_hand = self._was_surely_seen = False
-        self._sureness, self._hand_logit = _Mean(_SURENESS_S), _Mean(_AIM_S)
+        self._sureness, self._hand_logit = _Mean(_SURENESS_S, _BENEFIT_OF_DOUBT_S, assumed=1), _Mean(_AIM_S)
         self._unsure, self._missed, self._mirrored = (_Mean(_WARNING_S, _WARNING_S) for _ in range(3))
 
     def note_wrist_view(self, logits: np.ndarray, weight_s: float) -> None:
