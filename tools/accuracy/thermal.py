@@ -23,10 +23,8 @@ from wearcam.learning.autolabel import autolabel, thermal_moments
 from wearcam.learning.box_tracker import BoxTracker, inside_boxes
 from wearcam.learning.mask_scores import MaskTally, mask_scores
 from wearcam.learning.takes import Take
-from wearcam.learning.training import train
 from wearcam.perception.model import Model
 from wearcam.perception.registration import SEEN, Registration
-from wearcam.pipeline import CoreSettings
 from wearcam.recording import masks
 
 Figures = tuple[str, dict[str, Any]]
@@ -144,8 +142,9 @@ def net_figures(model: Model, work: Path) -> Iterator[Figures]:
                 dirs_exist_ok=True,
             )
             autolabel(model, take, copy / masks.MASKS)
-            labelled.append(open_take(Config(), copy))
-        train(model, labelled, out, CoreSettings(), mask_steps=_NET_STEPS)
+            labelled.append(copy)
+        # In its own process: PyTorch's compiler and Mesa bring different builds of LLVM.
+        wearcam("train", *labelled, "--out", out, "--model", model.folder, "--steps", str(_NET_STEPS))
     tested = [takes[0] for takes in rendered(work, TEST_SEEDS).values()]
     for title, scored in (("multi-encoder net", Model(out)), ("fusion on the same scenes", model)):
         yield from (
