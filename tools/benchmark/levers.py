@@ -17,7 +17,9 @@ def _in_int8(batches: list[Any]) -> Net:
     from onnxruntime.quantization import QuantType, quantize_static
 
     class Reader:
-        get_next = partial(next, ({"pictures": pictures, "routing": routing} for pictures, routing in batches), None)
+        get_next = staticmethod(
+            partial(next, ({"pictures": pictures, "routing": routing} for pictures, routing in batches), None)
+        )
 
     with tempfile.TemporaryDirectory() as folder:
         settings = {

@@ -36,7 +36,7 @@ def shell(command: str, user: str | None = None, status: int = 0) -> str:
     return result.stdout
 
 
-def until(condition: Callable[[], object], timeout_s: float = 120) -> None:
+def until(condition: Callable[[], object], timeout_s: float = 400) -> None:
     deadline_s = time.monotonic() + timeout_s
     while not condition():
         assert time.monotonic() < deadline_s, "timed out"
