@@ -1,6 +1,7 @@
 """Installs wearcam as users would, outside the checkout, and runs it."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import click
 
 _CHECKOUT = Path(__file__).parents[1]
 _EXTRAS = ("cpu", "gpu", "boson", "realsense", "names", "train", "cpu,boson,realsense,names,train,dev")
+_CORTEX_A76 = "Features\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x4\nCPU part\t: 0xd0b\nCPU revision\t: 1\n"
 _BOARDS = {  # Python, glibc, and the extras of its recipe
     "JetPack 6": ("3.10", 35, "cpu,boson,realsense"),
     "Raspberry Pi OS 12": ("3.11", 36, "cpu,boson"),
@@ -77,6 +79,11 @@ def _emulate(wheel: Path, work: Path) -> None:
         *_for_arm(python, glibc),
         f"{wheel}[cpu]",
         folder=work,
+    )
+    # ONNX Runtime crashes on the host's description of an x86 processor, so QEMU is given one of a Cortex-A76.
+    (work / "root/proc").mkdir(exist_ok=True)
+    (work / "root/proc/cpuinfo").write_text(
+        "".join(f"processor\t: {index}\n{_CORTEX_A76}\n" for index in range(os.cpu_count() or 1))
     )
     (work / "slow.toml").write_text("max_rate_hz = 2")
     replay = ["-m", "wearcam", "replay", "--left", "arm/wearcam/demo/left.mp4", "--config", "slow.toml"]
