@@ -72,13 +72,12 @@ def test_it_learns_the_labels_and_not_the_default_nets_opinion(tmp_path):
 def test_a_thing_unlike_all_that_were_taught_is_active_with_no_name(tmp_path):
     labels = [label for label in read_labels(DEMO / "labels.csv") if label.hand == "left" and label.object != "book"]
     wearcam("train", relabelled(tmp_path / "rec", labels, ["left"]), "--out", tmp_path / "model")
-    events = [e for e in replayed("--left", DEMO / "left.mp4", "--model", tmp_path / "model") if e["hand"] == "left"]
-    during_holds = [[event for event in events if event["t_s"] < t_s][-1] for t_s in (4.5, 10.2, 15.5)]
-    assert [(event["state"], event["object"]) for event in during_holds] == [
-        ("active", "cup"),
-        ("active", None),
-        ("active", "cup"),
-    ]
+    holds = {
+        event["grasp_id"]: event
+        for event in replayed("--left", DEMO / "left.mp4", "--model", tmp_path / "model")
+        if event["state"] == "active"
+    }
+    assert [event["object"] for event in holds.values()] == ["cup", None, "cup"]
 
 
 def test_evaluate_scores_each_task_compares_plots_and_knows_its_training_footage(taught, tmp_path):
