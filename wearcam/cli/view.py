@@ -9,8 +9,8 @@ from wearcam.cli import common
 
 
 def _set_when_stdin_ends(stop: threading.Event) -> None:
-    os.read(0, 1)
-    stop.set()
+    if not os.read(0, 1):
+        stop.set()
 
 
 @click.command(cls=common.Command)
