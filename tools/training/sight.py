@@ -10,8 +10,8 @@ from torch.nn import functional
 from tqdm import trange
 
 from tools.training import sources
-from tools.training.photos import wallpapers
-from tools.training.scenery import Scenery, pattern
+from tools.training.photos import outside_photos, wallpapers
+from tools.training.scenery import pattern
 from tools.training.state import Samples
 from tools.training.stills import load_stills, unpacked
 from wearcam.learning.finetuning import augment
@@ -41,7 +41,7 @@ class _Handless:
         real = [
             each for source in real_sources for root in (data, work) for each in sources.masked_pictures(root, source)
         ]
-        self._pools = [Scenery(data, work, ()).photos, wallpapers(work), pieces(rendered), pieces(real)]
+        self._pools = [outside_photos(work), wallpapers(work), pieces(rendered), pieces(real)]
 
     def draw(self, rng: np.random.Generator) -> View:
         """Whole or close up, and sometimes over the picture's edge, as a crop around a false hand is."""

@@ -163,8 +163,9 @@ class Samples:
 
 def train_base(samples: Samples, steps: int, checkpoint: Path, is_distilled: bool) -> StateNet:
     net = StateNet(len(GRASPS), len(OBJECTS), pretrained=True)
-    pictures = np.stack([view.picture for seed in range(8) for view in samples.batch(np.random.default_rng(seed))])
-    return train_state_net(net, samples.batch, steps, checkpoint, teacher=Dino(pictures) if is_distilled else None)
+    views = (view for seed in range(8) for view in samples.batch(np.random.default_rng(seed)))
+    teacher = Dino(np.stack([view.picture for view in views])) if is_distilled else None
+    return train_state_net(net, samples.batch, steps, checkpoint, teacher=teacher)
 
 
 def train_with_clips(
