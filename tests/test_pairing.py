@@ -98,3 +98,18 @@ def test_a_jump_in_a_devices_stamps_is_no_jump_in_capture_time(jump_s):
     stamps_ms = [0, 40, 80 + jump_s * 1000, 120 + jump_s * 1000]
     captures_ns = [clock.capture_ns(stamp_ms * MS, index * 40 * MS) for index, stamp_ms in enumerate(stamps_ms)]
     assert captures_ns == [0, 40 * MS, 80 * MS, 120 * MS]
+
+
+def test_pictures_held_back_through_a_silence_are_not_passed_off_as_new():
+    clock = DeviceClock(40 * MS)
+    times_ms = [(0, 0), (40, 40), (80, 2080), (120, 2081), (2120, 2120)]
+    captures_ms = [clock.capture_ns(stamp_ms * MS, arrival_ms * MS) / MS for stamp_ms, arrival_ms in times_ms]
+    assert captures_ms == pytest.approx([0, 40, 80, 120, 2120], abs=1)
+
+
+@pytest.mark.parametrize("period_ms", [40, 1000])
+def test_stamps_that_leave_out_a_silence_are_soon_overruled(period_ms):
+    clock = DeviceClock(40 * MS)
+    arrivals_ms = [0, *range(1000, 1000 + 6 * period_ms, period_ms)]
+    captures_ns = [clock.capture_ns(index * 40 * MS, t_ms * MS) for index, t_ms in enumerate(arrivals_ms)]
+    assert captures_ns[-3:] == [t_ms * MS for t_ms in arrivals_ms[-3:]]

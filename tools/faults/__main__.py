@@ -15,6 +15,8 @@ def _finish(figures: dict[str, float], problems: list[str]) -> None:
     problems += [f"{name} is over {most}" for name, most in _MAX_GROWTH.items() if figures.get(name, 0) > most]
     for problem in problems[:20]:
         click.echo(f"FAIL  {problem}")
+    if problems:
+        click.echo(f"{len(problems)} problems in all")
     sys.exit(bool(problems))
 
 

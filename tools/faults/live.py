@@ -43,7 +43,7 @@ class Trial:
         self.problems: list[str] = []
         self.recoveries_s: list[float] = []
         self.blind_ticks = 0
-        self._blind: dict[str, list[list[float]]] = defaultdict(list)  # spans of wall-clock time, by camera
+        self._blind: dict[str, list[tuple[float, float, str]]] = defaultdict(list)  # wall-clock spans, and the fault
         self._halted_s, self._is_halted = 0.0, False
         self._resumed_s: list[float] = []  # on the wall clock; a freeze can be noticed only from then on
         self._ended, self._context = threading.Event(), zmq.Context()
@@ -93,7 +93,7 @@ class Trial:
         with camera.failing(fault := rng.choice(camera.faults)):
             start_s = time.time()
             time.sleep(rng.uniform(*_FAULT_S))
-            self._blind[role] += [[start_s + _NOTICE_S, time.time() - _SLACK_S]] * (fault in BLINDING)
+            self._blind[role] += [(start_s + _NOTICE_S, time.time() - _SLACK_S, fault)] * (fault in BLINDING)
 
         def works(health: dict[str, Any]) -> bool:
             return health["cameras"][role]["status"] == "ok" and (health["cameras"][role]["age_s"] or 0) < 0.3
@@ -195,9 +195,15 @@ class Trial:
         for t_s, hand, is_known in states:
             if any(-_SLACK_S < t_s - resumed_s < _NOTICE_S for resumed_s in self._resumed_s):
                 continue
-            if all(any(start_s < t_s < end_s for start_s, end_s in self._blind[role]) for role in (hand, "head")):
+            faults = [
+                f"{role} {fault} for {t_s - start_s + _NOTICE_S:.2f} s"
+                for role in (hand, "head")
+                for start_s, end_s, fault in self._blind[role]
+                if start_s < t_s < end_s
+            ]
+            if len(faults) == 2:
                 self.blind_ticks += 1
-                self.problems += [f"a state for the {hand} hand at {t_s:.1f}, which no camera saw"] * is_known
+                self.problems += [f"a state for the {hand} hand, with {' and '.join(faults)}"] * is_known
         for folder in (self._folder / "state/recordings").iterdir():
             try:
                 recording = wearcam.Recording(folder)
