@@ -42,28 +42,27 @@ class CandidateFinder:
         self._entries: deque[_Entry] = deque()
         self._scored = self._settled = 0  # how many of the entries
         self._leader = 0
-        self._contrary_s: np.ndarray | None = None
-        self._contrary_since_ns = np.zeros(0, np.int64)
+        self._contrary: dict[int, tuple[float, int]] = {}  # by state: seconds of evidence, and since when
 
     @property
     def unsettled(self) -> list[Sample]:
         return [entry.sample for entry in self._entries][self._settled :]
 
     def add(self, sample: Sample) -> None:
+        chances = sample.scores.tolist()
+        if not self._entries:
+            self._leader = chances.index(max(chances))
         self._entries.append(_Entry(sample))
-        if self._contrary_s is None:
-            self._leader = int(sample.scores.argmax())
-            self._contrary_s = np.zeros(len(sample.scores))
-            self._contrary_since_ns = np.zeros(len(sample.scores), np.int64)
         # A cumulative sum test of every state against the one that has been leading.
-        self._contrary_since_ns[self._contrary_s == 0] = sample.t_ns
-        gain_s = sample.weight_s * (sample.scores - sample.scores[self._leader])
-        self._contrary_s = np.maximum(self._contrary_s + gain_s, 0)
-        rival = int(self._contrary_s.argmax())
-        if self._contrary_s[rival] >= self._settings.contrary_evidence_s:
-            next(each for each in self.unsettled if each.t_ns >= self._contrary_since_ns[rival]).is_candidate = True
-            self._leader = rival
-            self._contrary_s[:] = 0
+        for state, chance in enumerate(chances):
+            evidence_s, since_ns = self._contrary.pop(state, (0, sample.t_ns))
+            if (evidence_s := evidence_s + sample.weight_s * (chance - chances[self._leader])) > 0:
+                self._contrary[state] = evidence_s, since_ns
+        if self._contrary:
+            rival, (evidence_s, since_ns) = max(self._contrary.items(), key=lambda item: item[1][0])
+            if evidence_s >= self._settings.contrary_evidence_s:
+                next(each for each in self.unsettled if each.t_ns >= since_ns).is_candidate = True
+                self._leader, self._contrary = rival, {}
 
     def advance(self, now_ns: float) -> list[Sample]:
         """The samples that are settled by `now_ns`, oldest first."""

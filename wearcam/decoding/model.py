@@ -1,5 +1,9 @@
-"""The terms of the score that both decoders maximise: HandCam's equations 2 and 3."""
+"""The terms of the score that both decoders maximise: HandCam's equations 2 and 3.
 
+Scores by state are plain lists, which for so few values are several times faster than arrays.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,13 +37,21 @@ class Change:
     state: int
 
 
-def pairwise_scores(before: np.ndarray, after: np.ndarray, state_count: int, settings: DecoderSettings) -> np.ndarray:
-    """The (from, to) scores at a candidate, given the summed features of the segments on either side."""
-    cosine = float(before @ after) / (float(np.sqrt((before @ before) * (after @ after))) + 1e-30)
-    return settings.pairwise_weight_s * max(cosine, settings.min_similarity) * (2 * np.eye(state_count) - 1)
+def with_evidence(scores: list[float], sample: Sample) -> list[float]:
+    return [score + sample.weight_s * chance for score, chance in zip(scores, sample.scores.tolist(), strict=True)]
 
 
-def best_entries(scores: np.ndarray, pairwise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One Viterbi step: for each state, the best score of entering it and the state that this comes from."""
-    options = scores[:, None] + pairwise
-    return options.max(axis=0), options.argmax(axis=0)
+def pairwise_score(before: np.ndarray, after: np.ndarray, settings: DecoderSettings) -> float:
+    """What staying gains at a candidate and a change pays, given the summed features of the segments on either side."""
+    cosine = float(before.dot(after)) / (math.sqrt(before.dot(before) * after.dot(after)) + 1e-30)
+    return settings.pairwise_weight_s * max(cosine, settings.min_similarity)
+
+
+def viterbi_step(scores: list[float], pairwise: float, unary: list[float]) -> tuple[list[float], list[int]]:
+    """For each state, the best score at the end of the next segment, and the state that this comes from."""
+    best, came_from = [], []
+    for state, own in enumerate(unary):
+        options = [score + (pairwise if source == state else -pairwise) for source, score in enumerate(scores)]
+        came_from.append(options.index(max(options)))
+        best.append(options[came_from[-1]] + own)
+    return best, came_from

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from wearcam.decoding.candidates import CandidateFinder, ChangeDetector
-from wearcam.decoding.model import Change, DecoderSettings, Sample, best_entries, pairwise_scores
+from wearcam.decoding.model import Change, DecoderSettings, Sample, pairwise_score, viterbi_step, with_evidence
 from wearcam.vocabulary import NS_PER_S
 
 
@@ -25,10 +25,10 @@ class OnlineDecoder:
         self._open_from_ns = -math.inf  # earlier time is final
         # Candidates not yet committed. All but the open segment's own have their back pointers.
         self._times_ns: deque[int] = deque()
-        self._pointers: deque[np.ndarray] = deque()
-        self._closed_scores: np.ndarray = np.zeros(0)
+        self._pointers: deque[list[int]] = deque()
+        self._closed_scores: list[float] = []
         self._closed_features: np.ndarray = np.zeros(0)
-        self._open_scores: np.ndarray = np.zeros(0)
+        self._open_scores: list[float] = []
         self._open_features: np.ndarray = np.zeros(0)
         self._open_is_pending = False
 
@@ -38,51 +38,47 @@ class OnlineDecoder:
             self._finder.add(sample)
         # A lag shorter than the finder's delay leaves it less to look at, and does not make decisions late.
         changes = self._settle(self._finder.advance(now_ns + max(self._finder.delay_ns - self._max_lag_ns, 0)))
-        if math.isfinite(self._max_lag_ns) and self._open_scores.size:
+        if math.isfinite(self._max_lag_ns) and self._open_scores:
             changes += self._commit_best(now_ns - self._max_lag_ns, early=True)
         return changes
 
     def finish(self) -> list[Change]:
         """Commit all that is pending."""
         changes = self._settle(self._finder.advance(math.inf))
-        return changes + self._commit_best(math.inf, early=False) if self._open_scores.size else changes
+        return changes + self._commit_best(math.inf, early=False) if self._open_scores else changes
 
     def _settle(self, samples: list[Sample]) -> list[Change]:
         changes = []
         for sample in samples:
-            if sample.is_candidate or not self._open_scores.size:
-                if self._open_scores.size:
+            if sample.is_candidate or not self._open_scores:
+                if self._open_scores:
                     changes += self._close_segment()
-                self._open_scores, self._open_features = np.zeros(sample.scores.shape), np.zeros(sample.features.shape)
+                self._open_scores, self._open_features = [0.0] * len(sample.scores), np.zeros(sample.features.shape)
                 self._times_ns.append(sample.t_ns)
                 self._open_is_pending = True
-            self._open_scores += sample.weight_s * sample.scores
+            self._open_scores = with_evidence(self._open_scores, sample)
             self._open_features += sample.weight_s * sample.features
         return changes
 
-    def _through_open_segment(self) -> tuple[np.ndarray, np.ndarray]:
-        state_count = len(self._open_scores)
-        if not self._closed_scores.size:
-            return self._open_scores, np.arange(state_count)
-        pairwise = pairwise_scores(self._closed_features, self._open_features, state_count, self._settings)
-        scores, came_from = best_entries(self._closed_scores, pairwise)
-        return scores + self._open_scores, came_from
+    def _through_open_segment(self) -> tuple[list[float], list[int]]:
+        if not self._closed_scores:
+            return self._open_scores, list(range(len(self._open_scores)))
+        pairwise = pairwise_score(self._closed_features, self._open_features, self._settings)
+        return viterbi_step(self._closed_scores, pairwise, self._open_scores)
 
     def _close_segment(self) -> list[Change]:
         scores, came_from = self._through_open_segment()
-        self._closed_scores, self._closed_features = scores - scores.max(), self._open_features
+        self._closed_scores, self._closed_features = [score - max(scores) for score in scores], self._open_features
         if self._open_is_pending:
             self._pointers.append(came_from)
-        paths = self._paths(list(self._pointers))
-        agreed = int((paths[1:] == paths[1:, :1]).all(axis=1).sum())
-        return self._commit(paths[1 : 1 + agreed, 0])
+        return self._commit([row[0] for row in self._paths(list(self._pointers))[1:] if len(set(row)) == 1])
 
-    def _paths(self, pointers: list[np.ndarray]) -> np.ndarray:
+    def _paths(self, pointers: list[list[int]]) -> list[list[int]]:
         """A column for each surviving path: its state before the first pending candidate, then after each."""
-        rows = [np.arange(len(self._open_scores))]
+        rows = [list(range(len(self._open_scores)))]
         for came_from in reversed(pointers):
-            rows.append(came_from[rows[-1]])
-        return np.array(rows[::-1])
+            rows.append([came_from[state] for state in rows[-1]])
+        return rows[::-1]
 
     def _commit_best(self, deadline_ns: float, early: bool) -> list[Change]:
         scores, came_from = self._through_open_segment()
@@ -90,23 +86,24 @@ class OnlineDecoder:
         for sample in self._finder.unsettled:
             if sample.is_candidate:
                 break
-            scores = scores + sample.weight_s * sample.scores
-        paths = self._paths([*self._pointers, came_from][: len(self._times_ns)])
+            scores = with_evidence(scores, sample)
+        origins, *rows = self._paths([*self._pointers, came_from][: len(self._times_ns)])
         if self.state is not None:
-            scores = scores - 2 * self._settings.pairwise_weight_s * (paths[0] != self.state)
-        runner_up, best = np.argsort(scores, kind="stable")[-2:]
+            price = 2 * self._settings.pairwise_weight_s
+            scores = [score - price * (origin != self.state) for score, origin in zip(scores, origins, strict=True)]
+        runner_up, best = sorted(range(len(scores)), key=scores.__getitem__)[-2:]
         is_clear = early and scores[best] - scores[runner_up] >= self._settings.commit_margin_s
         due = len(self._times_ns) if is_clear else sum(t_ns <= deadline_ns for t_ns in self._times_ns)
         changes = []
         if self.state is not None and not self._times_ns:
-            changes = self._change(self._open_from_ns, int(best))
-        changes += self._commit(paths[1 : 1 + due, best])
+            changes = self._change(self._open_from_ns, best)
+        changes += self._commit([row[best] for row in rows[:due]])
         self._open_from_ns = max(self._open_from_ns, deadline_ns)
         return changes
 
-    def _commit(self, states: np.ndarray) -> list[Change]:
+    def _commit(self, states: list[int]) -> list[Change]:
         changes = []
-        for state in states.tolist():
+        for state in states:
             changes += self._change(self._times_ns.popleft(), state)
             if self._pointers:
                 self._pointers.popleft()
