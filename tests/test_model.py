@@ -8,9 +8,10 @@ import pytest
 
 from tests.support import DEMO, demo_frames, refusal, replayed, wearcam
 from wearcam.errors import WearcamError
-from wearcam.perception.model import DEFAULT_MODEL, Model
+from wearcam.perception import precision
+from wearcam.perception.model import DEFAULT_MODEL, Model, write_manifest
 from wearcam.perception.pictures import resized
-from wearcam.perception.runtime import BoundRun, in_half_precision, onnxruntime, open_session
+from wearcam.perception.runtime import BoundRun, Net, in_half_precision, onnxruntime, open_session
 
 without_gpu = pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="needs a machine with no GPU")
 
@@ -39,6 +40,56 @@ def test_the_segmentation_export_matches_its_pytorch_source(export):
     picture = resized(demo_frames("head")[90], (256, 160))[None]
     expected = export.load_segmentation_net(DEFAULT_MODEL)(export.torch.from_numpy(picture))
     np.testing.assert_allclose(Model(provider="cpu").segmentation_net(picture)[0], expected.detach(), atol=5e-3)
+
+
+@pytest.fixture
+def slowed(monkeypatch, tmp_path):
+    """Makes one form of the state net take ten times as long, on a computer that has measured neither."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(precision, "_MAX_ERROR", 0.08)  # which any CPU keeps to
+    run = Net.__call__
+
+    def slow_down(is_int8):
+        def call(net, *inputs):
+            rounds = 10 if is_int8 == ("quantize" in net._session.get_modelmeta().producer_name) else 1
+            return [run(net, *inputs) for _ in range(rounds)][-1]
+
+        monkeypatch.setattr(Net, "__call__", call)
+
+    return slow_down
+
+
+@pytest.mark.parametrize("int8_is_slower", [False, True])
+def test_int8_runs_only_if_asked_for_and_faster_and_the_verdict_is_kept(slowed, int8_is_slower):
+    for is_slower in (int8_is_slower, not int8_is_slower):
+        slowed(is_slower)
+        assert Model(provider="int8").is_int8 is not int8_is_slower
+    assert not Model().is_int8
+
+
+def test_an_int8_net_that_gives_other_answers_is_not_used(slowed, model, model_copy):
+    onnx = pytest.importorskip("onnx", reason="needs the dev extra")
+    net = onnx.load(model_copy / "state-int8.onnx")
+    for tensor in net.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.INT8 and len(tensor.dims) == 4:
+            tensor.raw_data = tensor.raw_data[::-1]
+    onnx.save(net, model_copy / "state-int8.onnx")
+    write_manifest(model_copy, model.manifest)
+    slowed(is_int8=False)
+    assert not Model(model_copy, "int8").is_int8
+
+
+def test_a_net_rounded_to_int8_answers_nearly_as_before(model, tmp_path):
+    pytest.importorskip("onnx", reason="needs the dev extra")
+    from wearcam.learning.finetuning.int8 import write_int8
+
+    pictures = np.stack([resized(each, (128, 128)) for role in ("left", "right") for each in demo_frames(role)[::15]])
+    write_int8(DEFAULT_MODEL / "state.onnx", tmp_path / "int8.onnx", pictures[::2])
+    inputs = pictures[1::6][:4], np.eye(4, dtype=np.float32).reshape(2, 2, 4)
+    expected = model.state_net(*inputs)[-1]
+    for path in (tmp_path / "int8.onnx", DEFAULT_MODEL / "state-int8.onnx"):
+        error = np.linalg.norm(Net(path.read_bytes(), "cpu")(*inputs)[-1] - expected) / np.linalg.norm(expected)
+        assert 0 < error < 0.1
 
 
 @without_gpu

@@ -11,6 +11,7 @@ from wearcam.decoding.hand import Decision
 from wearcam.errors import cause_of
 from wearcam.perception.perceiver import Perception
 from wearcam.perception.regions import crop_region
+from wearcam.perception.watcher import Look
 from wearcam.perception.words import PICTURE_PX, Lexicon
 from wearcam.ticks import Tick
 from wearcam.vocabulary import HANDS, NS_PER_S, Hand
@@ -22,20 +23,16 @@ _CROP_MARGIN = 1.4  # a bowl or a board is larger than the state net's crop
 log = logging.getLogger(__name__)
 
 
-def hold_pictures(tick: Tick, perception: Perception, hand: Hand) -> Callable[[], list[np.ndarray]]:
+def hold_pictures(look: Look, hand: Hand) -> Callable[[], list[np.ndarray]]:
     """A call that gives a hand-centred crop of the head view, or else the wrist view."""
-    region = (
-        perception.found.hand_map.regions[HANDS.index(hand)]
-        if perception.found and "head" in perception.pictures
-        else None
-    )
-    if region and (frame := tick.views["head"].frame):
+    region = look.found.hand_map.regions[HANDS.index(hand)] if look.found and "head" in look.pictures else None
+    if region and (frame := look.tick.views["head"].frame):
         return lambda: [
             crop_region(picture, region, PICTURE_PX, _CROP_MARGIN)
             for picture in [frame.decode(_HEAD_SIDE_PX)]
             if picture is not None
         ]
-    return lambda: [perception.pictures[hand]] if hand in perception.pictures else []
+    return lambda: [look.pictures[hand]] if hand in look.pictures else []
 
 
 class Namer:
@@ -102,6 +99,6 @@ class Namer:
             and hand not in self._asked
             and self._names.get(hand, (None,))[0] != latest.grasp_id
         ):
-            future = self._worker.submit(self._name, hold_pictures(tick, perception, hand))
+            future = self._worker.submit(self._name, hold_pictures(perception.look, hand))
             self._asked[hand] = latest.grasp_id, tick.t_ns + _APPLY_AFTER_NS, future
         return named

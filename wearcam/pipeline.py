@@ -9,6 +9,7 @@ from wearcam.decoding.hand import STATES, Decision, HandTracker, Sighting
 from wearcam.naming import Namer
 from wearcam.perception.model import Model
 from wearcam.perception.perceiver import Perceiver, Perception
+from wearcam.perception.watcher import Look, Watcher
 from wearcam.ticks import Tick
 from wearcam.vocabulary import HANDS, NS_PER_S, ROLES, Hand, Reason, Slot
 
@@ -42,8 +43,11 @@ class Pipeline:
         self.model, self.run_id = model, run_id
         self.perception: Perception | None = None  # of the last tick
         used = [slot for slot in slots if settings.fusion or slot in ROLES]
-        self._new_perceiver = lambda model: Perceiver(model, used, calibration, settings.align, settings.rest)
-        self._perceiver = self._new_perceiver(model)
+        self._new_stages = lambda model: (
+            Watcher(model, used, calibration, settings.rest),
+            Perceiver(model, settings.align),
+        )
+        self.watcher, self._perceiver = self._new_stages(model)
         manifest = model.manifest
         self._trackers = {
             hand: HandTracker(model.change_detector, manifest.decoder, manifest.names, settings.max_lag_s)
@@ -55,28 +59,33 @@ class Pipeline:
 
     def use_model(self, model: Model) -> None:
         self._perceiver.close()
-        self.model, self._perceiver = model, self._new_perceiver(model)
+        self.model, (self.watcher, self._perceiver) = model, self._new_stages(model)
         for tracker in self._trackers.values():
             tracker.use_model(model.change_detector, model.manifest.decoder, model.manifest.names)
 
     @property
     def warnings(self) -> list[str]:
-        return self._perceiver.warnings
+        return self.watcher.warnings + self._perceiver.warnings
 
     def step(self, tick: Tick) -> list[Message]:
         """The events that this tick commits, then a snapshot."""
+        return self.decide(self.watcher.look(tick))
+
+    def decide(self, look: Look) -> list[Message]:
+        """The rest of a step."""
+        tick = look.tick
         last, self._tick, events = self._tick, tick, []
         # After a hang or a suspend, no state may span the time that nothing watched.
         if last.views and max(tick.t_ns - last.t_ns, tick.unix_ns - last.unix_ns) > _MAX_GAP_NS:
             events = self._lose_both(last.t_ns + last.period_ns, "lost")
         holding = {hand for hand, event in self._latest.items() if event and event.state == "active"}
-        self.perception = self._perceiver.perceive(tick, holding)
+        self.perception = self._perceiver.perceive(look, holding)
         hands = []
         for hand, seen in self.perception.hands.items():
             tracker = self._trackers[hand]
             if isinstance(seen, Sighting):
                 events += self._events(hand, tracker.see(seen))
-                probability = round(float(seen.sample.scores[1]), 3)
+                probability = round(seen.sample.scores.item(1), 3)
                 hands.append(HandNow(self._latest[hand], STATES[probability > 0.5], probability))
             else:
                 events += self._events(hand, tracker.miss(tick.t_ns, seen))

@@ -1,8 +1,11 @@
 """Footage through the pipeline as fast as it goes."""
 
+import itertools
 import logging
 import sys
+from collections import deque
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from tqdm import tqdm
 
@@ -16,6 +19,7 @@ from wearcam.pipeline import CoreSettings, Pipeline
 from wearcam.vocabulary import NS_PER_S, Slot
 
 REPLAY_RUN_ID = "replay"  # fixed, so that two replays print the same bytes
+_TICKS_AHEAD = 6  # two rounds of segmentation
 log = logging.getLogger(__name__)
 
 
@@ -46,13 +50,18 @@ class Replay:
         hidden = None if self._title else True
         with (
             self.cameras,
+            ThreadPoolExecutor(1, "watcher") as worker,
             tqdm(
                 desc=self._title, total=total_s, bar_format=layout, disable=hidden, leave=False, file=sys.stderr
             ) as bar,
         ):
-            for tick in self.cameras:
-                bar.update(min(tick.t_ns / NS_PER_S, total_s or sys.maxsize) - bar.n)
-                yield self.pipeline.step(tick)
+            asked = (worker.submit(self.pipeline.watcher.look, tick) for tick in self.cameras)
+            ahead = deque(itertools.islice(asked, _TICKS_AHEAD))
+            while ahead:
+                look = ahead.popleft().result()
+                ahead.extend(itertools.islice(asked, 1))
+                bar.update(min(look.tick.t_ns / NS_PER_S, total_s or sys.maxsize) - bar.n)
+                yield self.pipeline.decide(look)
         for warning in self.pipeline.warnings if self._title else ():
             log.warning("%s: %s", self._title, warning)
         self.pipeline.perception = None

@@ -9,7 +9,7 @@ State = Literal["free", "active", "unknown"]
 Reason = Literal["lost", "frozen", "dark", "paused", "stopped", "not_seen", "unsure"]
 Kind = Literal["grasp", "release", "update", "lost", "found"]
 CameraStatus = Literal["ok", "lost", "frozen", "dark", "paused"]
-Provider = Literal["auto", "tensorrt", "cuda", "cpu"]
+Provider = Literal["auto", "tensorrt", "cuda", "cpu", "int8"]
 
 HANDS: tuple[Hand, ...] = ("left", "right")
 ROLES: tuple[Role, ...] = ("left", "right", "head")

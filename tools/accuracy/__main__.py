@@ -19,7 +19,7 @@ PARTS: dict[str, Callable[[Model, Path, Path], Iterable[tuple[str, dict[str, Any
     "simulated": lambda model, data, work: states.simulated_figures(model, work),
     "masks": lambda model, data, work: mask_figures(work / "folds", data),
     "decoder": lambda model, data, work: handcam_figures(data, model.manifest.decoder).items(),
-    "taught": lambda model, data, work: teaching.state_figures(work / "folds", data),
+    "taught": lambda model, data, work: teaching.state_figures(work / "folds", data, model.demanded_provider),
     "names": teaching.name_figures,
     "words": lambda model, data, work: word_figures(model, data, Config().names_dir),
     "calibration": lambda model, data, work: thermal.calibration_figures(),
@@ -34,10 +34,11 @@ PARTS: dict[str, Callable[[Model, Path, Path], Iterable[tuple[str, dict[str, Any
 @click.option("--data", type=FOLDER, required=True, help="The folder that holds state/ and masks/.")
 @click.option("--work", type=FOLDER, required=True, help="That of tools.training, which holds the leave-out models.")
 @click.option("--model", "folder", type=FOLDER, default=DEFAULT_MODEL)
-def main(parts: tuple[str, ...], data: Path, work: Path, folder: Path) -> None:
+@click.option("--int8", is_flag=True, help="Score the state net's int8 form.")
+def main(parts: tuple[str, ...], data: Path, work: Path, folder: Path, int8: bool) -> None:
     """Print the accuracy figures, by default all of them."""
     for part in parts or PARTS:
-        for title, figures in PARTS[part](Model(folder), data, work):
+        for title, figures in PARTS[part](Model(folder, "int8" if int8 else "auto"), data, work):
             cells = (
                 f"{name}={value:.3f}" if isinstance(value, float) else f"{name}={value}"
                 for name, value in figures.items()

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from wearcam.learning.decoder_fit import candidate_figures
 from wearcam.learning.metrics import Tally
 from wearcam.perception.model import Model, write_manifest
 from wearcam.recording.labels import Label, write_labels
-from wearcam.vocabulary import HANDS
+from wearcam.vocabulary import HANDS, Provider
 
 _SHOWN = (
     "frames",
@@ -38,8 +39,10 @@ def wearcam(*arguments: str | Path) -> bytes:
     return subprocess.run([sys.executable, "-m", "wearcam", *arguments], check=True, capture_output=True).stdout
 
 
-def evaluate(recordings: list[Path], *options: str | Path) -> dict[str, Any]:
-    report = json.loads(wearcam("evaluate", "--json", *options, *recordings))
+def evaluate(recordings: list[Path], folder: Path, provider: Provider) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as work:
+        (config := Path(work, "config.toml")).write_text(f'provider = "{provider}"')
+        report = json.loads(wearcam("evaluate", "--json", "--config", config, "--model", folder, *recordings))
     per_frame = report["decoders"]["per_frame"]["balanced_accuracy"]
     return {name: report[name] for name in _SHOWN} | {
         "per_frame_balanced_accuracy": per_frame,
@@ -75,18 +78,19 @@ def _as_if_aimed(model: Model, work: Path) -> Path:
 
 def real_figures(model: Model, data: Path, work: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each source is scored by the model that never saw it."""
-    yield "handcam-stills", evaluate(stills := still_recordings(data, work), "--model", model.folder)
-    yield "handcam-stills, camera known to be aimed", evaluate(stills, "--model", _as_if_aimed(model, work))
+    provider = model.demanded_provider
+    yield "handcam-stills", evaluate(stills := still_recordings(data, work), model.folder, provider)
+    yield "handcam-stills, camera known to be aimed", evaluate(stills, _as_if_aimed(model, work), provider)
     reports = {}
     for name in sources.CLIP_SETS:
-        reports[name] = evaluate(sources.clips(data, [name]), "--model", work / "folds" / str(sources.fold_of(name)))
+        reports[name] = evaluate(sources.clips(data, [name]), work / "folds" / str(sources.fold_of(name)), provider)
         yield name, reports[name]
     yield "head sets together", _pooled([reports[name] for name in sources.HEAD_SETS])
 
 
 def simulated_figures(model: Model, work: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     recordings = assemble.rendered_recordings(work, assemble.TEST_SEEDS)
-    yield "simulated", evaluate(recordings, "--model", model.folder)
+    yield "simulated", evaluate(recordings, model.folder, model.demanded_provider)
     sequences, settings = assemble.sequences(model, recordings), model.manifest.decoder
     for title, used in (("all", settings), ("detector alone", replace(settings, contrary_evidence_s=float("inf")))):
         recall, per_change = candidate_figures(sequences, model.change_detector, used)

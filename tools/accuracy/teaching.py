@@ -19,6 +19,7 @@ from wearcam.learning.takes import Take
 from wearcam.learning.training import train
 from wearcam.perception.model import Model
 from wearcam.pipeline import CoreSettings
+from wearcam.vocabulary import Provider
 
 Figures = tuple[str, dict[str, Any]]
 _TAUGHT_KINDS = ("bottle", "cup", "mug", "kettle", "ball", "book", "card", "block", "pen", "hammer", "plate", "lid")
@@ -34,7 +35,7 @@ def _takes(folders: list[Path]) -> list[Take]:
 def _taught(base: Model, takes: list[Take]) -> Model:
     with tempfile.TemporaryDirectory() as folder:
         train(base, takes, Path(folder, "taught"), CoreSettings())
-        return Model(Path(folder, "taught"))
+        return Model(Path(folder, "taught"), base.demanded_provider)
 
 
 def _left_out(base: Model, takes: list[Take], group_of: Callable[[Take], str]) -> dict[str, Any]:
@@ -79,11 +80,11 @@ def _part(take: Take, start_s: float, end_s: float) -> Take:
     return replace(take, labels=[label for label in clipped if label.start_s < label.end_s])
 
 
-def state_figures(folds: Path, data: Path) -> Iterator[Figures]:
+def state_figures(folds: Path, data: Path, provider: Provider) -> Iterator[Figures]:
     """Teaching starts from the model that never saw the source."""
 
     def base(source: str) -> Model:
-        return Model(folds / str(sources.fold_of(source)))
+        return Model(folds / str(sources.fold_of(source)), provider)
 
     (tennis,) = _takes([data / "state/egotouch-3cam/tennis"])
     report = Evaluation(

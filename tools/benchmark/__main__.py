@@ -13,6 +13,7 @@ PARTS: dict[str, Callable[[Path, float], Iterable[tuple[str, dict[str, float]]]]
     "rigs": full_rig.figures,
     "thermal": thermal.figures,
     "commands": commands.figures,
+    "hour": commands.hour_figures,
     "learning": learning.figures,
     "levers": levers.figures,
 }

@@ -12,7 +12,7 @@ import cv2
 
 from tools.benchmark.core import decoded_frames
 from tools.benchmark.learning import repeated, timed
-from tools.benchmark.live import WEARCAM
+from tools.benchmark.live import WEARCAM, int8_options
 from tools.simulator.multimodal import video_writer
 from wearcam.bus.messages import Event, as_map
 from wearcam.vocabulary import HANDS, NS_PER_S
@@ -75,6 +75,17 @@ def _at_480p(recording: Path, folder: Path) -> Path:
     return folder
 
 
+def _replay_figures(recording: Path, length_s: float, *options: str) -> dict[str, float]:
+    wall_s, memory_mb = timed("replay", recording, *options)
+    return {"times real time": length_s / wall_s, "peak memory, MB": memory_mb}
+
+
+def hour_figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, float]]]:
+    with tempfile.TemporaryDirectory() as name:
+        hour = repeated(_at_480p(recording, Path(name, "480p")), Path(name, "hour"), 3600)
+        yield "replay of three 480p videos, an hour", _replay_figures(hour, 3600)
+
+
 def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, float]]]:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -88,12 +99,10 @@ def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, fl
             },
         )
         large = _at_480p(recording, work / "480p")
-        for length_s in (24, 240):
-            wall_s, memory_mb = timed("replay", repeated(large, work / f"long-{length_s}", length_s))
-            yield (
-                f"replay of three 480p videos, {length_s} s",
-                {"times real time": length_s / wall_s, "peak memory, MB": memory_mb},
-            )
+        long = {length_s: repeated(large, work / f"long-{length_s}", length_s) for length_s in (24, 240)}
+        for length_s, options in ((24, []), (240, []), (240, int8_options(work))):
+            title = f"replay of three 480p videos, {length_s} s" + ", in int8" * bool(options)
+            yield title, _replay_figures(long[length_s], length_s, *options)
         yield (
             "report",
             {
@@ -108,5 +117,5 @@ def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, fl
         }
         yield (
             "Times real time, on the 480p recording",
-            {kind: 24 / timed(*job, work / "long-24", "--out", work / kind)[0] for kind, job in jobs.items()},
+            {kind: 24 / timed(*job, long[24], "--out", work / kind)[0] for kind, job in jobs.items()},
         )

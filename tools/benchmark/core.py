@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -26,8 +27,8 @@ from wearcam.decoding.hand import HandTracker
 from wearcam.perception.alignment import WristAligner
 from wearcam.perception.camera_check import CameraCheck
 from wearcam.perception.model import Model
-from wearcam.perception.perceiver import MIN_SIDE_PX
 from wearcam.perception.runtime import Net
+from wearcam.perception.watcher import MIN_SIDE_PX, Watcher
 from wearcam.pipeline import CoreSettings, Pipeline
 from wearcam.recording.folder import camera_files
 from wearcam.replay import Replay
@@ -88,11 +89,11 @@ def net_calls_by_tick(recording: Path) -> list[list[partial[Any]]]:
 def _stages_s(model: Model, recording: Path) -> dict[str, float]:
     """Time spent in each stage of one replay."""
     spent_s: dict[str, float] = defaultdict(float)
-    nested_s = [0.0]
+    stacks_s: dict[int, list[float]] = defaultdict(lambda: [0.0])
 
     def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*arguments: Any) -> Any:
-            nested_s.append(0)
+            (nested_s := stacks_s[threading.get_ident()]).append(0)
             start_s = time.thread_time()
             result = function(*arguments)
             elapsed_s = time.thread_time() - start_s
@@ -109,7 +110,7 @@ def _stages_s(model: Model, recording: Path) -> dict[str, float]:
         "segmentation net": [(model, "segmentation_net")],
         "state net": [(model, "state_net")],
         "decoder": [(HandTracker, "see"), (HandTracker, "miss")],
-        "crops and messages": [(Pipeline, "step")],
+        "crops and messages": [(Watcher, "look"), (Pipeline, "decide")],
     }
     with ExitStack() as stack:
         for stage, places in stages.items():

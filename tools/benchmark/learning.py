@@ -53,7 +53,7 @@ def timed(*arguments: str | Path) -> tuple[float, float]:
     memory_mb = 0.0
     while process.poll() is None:
         memory_mb = max(memory_mb, peak_mb(process.pid))
-        time.sleep(0.01)
+        time.sleep(min(0.01 + (time.monotonic() - start_s) / 200, 0.2))  # so that watching takes little from it
     if process.returncode:
         raise SystemExit(f"wearcam {arguments[0]} failed")
     return time.monotonic() - start_s, memory_mb

@@ -1,6 +1,5 @@
-"""Ways to run the state net that wearcam does not use, against the way that it does."""
+"""Other ways to run the state net, against the usual one."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,26 +8,8 @@ from typing import Any
 import numpy as np
 
 from tools.benchmark.core import cpu_s, net_calls_by_tick
-from wearcam.perception.model import DEFAULT_MODEL, STATE_NET
+from wearcam.perception.model import DEFAULT_MODEL, INT8_STATE_NET, STATE_NET
 from wearcam.perception.runtime import BoundRun, Net, open_session
-
-
-def _in_int8(batches: list[Any]) -> Net:
-    from onnxruntime.quantization import QuantType, quantize_static
-
-    class Reader:
-        get_next = staticmethod(
-            partial(next, ({"pictures": pictures, "routing": routing} for pictures, routing in batches), None)
-        )
-
-    with tempfile.TemporaryDirectory() as folder:
-        settings = {
-            "op_types_to_quantize": ["Conv", "Relu", "Add"],
-            "per_channel": True,
-            "activation_type": QuantType.QUInt8,
-        }
-        quantize_static(DEFAULT_MODEL / STATE_NET, path := Path(folder, "int8.onnx"), Reader(), **settings)
-        return Net(path.read_bytes(), "cpu")
 
 
 def _run_all(way: Callable[..., Any], batches: list[Any]) -> None:
@@ -39,14 +20,14 @@ def _run_all(way: Callable[..., Any], batches: list[Any]) -> None:
 def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, float]]]:
     batches = [call.args for calls in net_calls_by_tick(recording) for call in calls if len(call.args) == 2]
     graph = (DEFAULT_MODEL / STATE_NET).read_bytes()
-    usual, int8 = Net(graph, "cpu"), _in_int8(batches[::10])
+    usual, int8 = Net(graph, "cpu"), Net((DEFAULT_MODEL / INT8_STATE_NET).read_bytes(), "cpu")
     ways: dict[str, Callable[..., Any]] = {
         "usual": usual,
         "one picture at a time": lambda pictures, routing: [
             usual(pictures[[at]], routing[..., [at]]) for at in range(len(pictures))
         ],
         "IO binding, fixed shapes": BoundRun(open_session(graph, ["cpu"], has_fixed_shapes=True), "cpu"),
-        "static int8": int8,
+        "int8": int8,
     }
     spent_s = cpu_s({name: partial(_run_all, way, batches) for name, way in ways.items()})
     changed = np.mean([(usual(*batch)[1] > 0) != (int8(*batch)[1] > 0) for batch in batches])

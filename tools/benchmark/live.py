@@ -42,6 +42,11 @@ def mjpeg_cameras(jpegs: dict[Role, list[bytes]]) -> Iterator[list[str]]:
         yield [f"--{role}={stack.enter_context(MjpegServer(own)).url}" for role, own in jpegs.items()]
 
 
+def int8_options(folder: Path) -> list[str]:
+    (path := folder / "int8.toml").write_text('provider = "int8"')
+    return [f"--config={path}"]
+
+
 def _drops(endpoint: str) -> int:
     health = request("status", endpoint)["health"]
     return sum(part["drops"] for part in (*health["cameras"].values(), health["recording"]) if part)
@@ -138,11 +143,12 @@ def _viewed(endpoint: str, found: dict[str, float]) -> Iterator[None]:
 
 
 def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, float]]]:
-    with mjpeg_cameras(jpegs := as_jpegs(decoded_frames(recording))) as cameras:
+    with mjpeg_cameras(jpegs := as_jpegs(decoded_frames(recording))) as cameras, tempfile.TemporaryDirectory() as work:
         run = partial(measure_live, cameras, seconds)
-        floor, plain, recorded, viewed = _in_turn(
+        floor, plain, int8, recorded, viewed = _in_turn(
             partial(_paced_floor, recording, jpegs, seconds),
             run,
+            partial(measure_live, cameras + int8_options(Path(work)), seconds),
             partial(run, records=True),
             partial(run, condition=_viewed),
         )
@@ -150,6 +156,7 @@ def figures(recording: Path, seconds: float) -> Iterator[tuple[str, dict[str, fl
         "Three 640x480 MJPEG streams at 30 Hz, on one core",
         plain | {"floor, % of one core": floor[CPU], "over the floor": plain[CPU] / floor[CPU]},
     )
+    yield "The same, in int8", int8
     yield "The same, recording", recorded | {"CPU added by recording, %": 100 * (recorded[CPU] / plain[CPU] - 1)}
     yield (
         "The same, with the live page open",

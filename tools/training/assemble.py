@@ -3,7 +3,6 @@
 import itertools
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -26,9 +25,6 @@ from wearcam.perception.pictures import resized
 from wearcam.pipeline import DEFAULT_MAX_LAG_S
 from wearcam.replay import Replay
 from wearcam.vocabulary import HANDS, ROLES, Role
-
-if TYPE_CHECKING:
-    from wearcam.learning.finetuning.nets import SegmentationNet, StateNet
 
 _SIGHT = Sight(hand_logit=-3, sure_hand_logit=4, mirrored_logit=2, min_sureness=0.35)
 TUNING_SEEDS, TEST_SEEDS = range(1000, 1008), range(2000, 2008)  # the stills use seeds from 0
@@ -107,15 +103,10 @@ def tune_decoder(recordings: list[Path], folder: Path) -> None:
     write_manifest(folder, model.manifest.model_copy(update=changes))
 
 
-def write_model(
-    state_net: "StateNet", segmenter: "SegmentationNet", clips: list[Path], rendered: list[Path], folder: Path
-) -> None:
-    """The decoder is tuned on rendered recordings alone."""
-    from wearcam.learning.finetuning import export, nets
+def complete_model(folder: Path, clips: list[Path], rendered: list[Path]) -> None:
+    """`folder` holds the nets, which were trained on `clips`. The decoder is tuned on rendered recordings alone."""
+    from wearcam.learning.finetuning import nets
 
-    folder.mkdir(parents=True, exist_ok=True)
-    export.export_state_net(state_net, folder)
-    export.export_segmentation_net(segmenter, folder)
     if not (folder / TEMPLATE).exists():
         cv2.imwrite(str(folder / TEMPLATE), np.concatenate([reference_template()] * len(HANDS)))
     manifest = Manifest(

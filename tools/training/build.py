@@ -11,7 +11,7 @@ from tools.training.photos import outside_photos
 from tools.training.segmenter import train_segmenter
 from tools.training.sight import fit_sight
 from tools.training.teacher_masks import write_teacher_masks
-from wearcam.learning.finetuning.export import load_segmentation_net
+from wearcam.learning.finetuning import export
 from wearcam.learning.finetuning.nets import SegmentationNet
 from wearcam.perception.model import DEFAULT_MODEL
 
@@ -39,21 +39,26 @@ def _prepare(data: Path, work: Path, effort: Effort) -> None:
 
 
 def _finish(data: Path, work: Path, fold: str | None, samples: state.Samples, base: Path, out: Path) -> None:
+    """`out` already holds the segmenter."""
     effort, clip_sets = SHORT if fold else FULL, [name for name in sources.without(fold) if name in sources.CLIP_SETS]
     net = state.train_with_clips(samples, clip_sets, effort.clip_steps, work / f"state-{fold or 'all'}.pt", base)
     fit_sight(net, samples, data, work, clip_sets, effort.sight_rounds)
     recordings = assemble.rendered_recordings(work, assemble.TUNING_SEEDS[: effort.tuning_recordings])
-    assemble.write_model(net, _segmenter(data, work, fold), sources.clips(data, clip_sets), recordings, out)
+    export.export_state_net(net, out, samples.with_clips(clip_sets))
+    assemble.complete_model(out, sources.clips(data, clip_sets), recordings)
 
 
-def _segmenter(data: Path, work: Path, fold: str | None) -> SegmentationNet:
+def _segmenter(data: Path, work: Path, fold: str | None, out: Path) -> SegmentationNet:
     steps = (SHORT if fold else FULL).segmenter_steps
-    return train_segmenter(data, work, sources.without(fold), steps, work / f"segmenter-{fold or 'all'}.pt")
+    net = train_segmenter(data, work, sources.without(fold), steps, work / f"segmenter-{fold or 'all'}.pt")
+    out.mkdir(parents=True, exist_ok=True)
+    export.export_segmentation_net(net, out)
+    return net
 
 
 def build_default(data: Path, work: Path, out: Path) -> None:
     _prepare(data, work, FULL)
-    samples = state.Samples(data, work, _segmenter(data, work, None))
+    samples = state.Samples(data, work, _segmenter(data, work, None, out))
     state.train_base(samples, FULL.state_steps, base := work / "state-base.pt", is_distilled=True)
     _finish(data, work, None, samples, base, out)
 
@@ -61,7 +66,8 @@ def build_default(data: Path, work: Path, out: Path) -> None:
 def build_folds(data: Path, work: Path) -> None:
     """Short runs with no teacher, each without one group of sources. The default segmenter cuts their training crops."""
     _prepare(data, work, SHORT)
-    samples = state.Samples(data, work, load_segmentation_net(DEFAULT_MODEL))
+    samples = state.Samples(data, work, export.load_segmentation_net(DEFAULT_MODEL))
     state.train_base(samples, SHORT.state_steps, base := work / "state-fold-base.pt", is_distilled=False)
     for fold in reversed(sources.FOLDS):
-        _finish(data, work, fold, samples, base, work / "folds" / fold)
+        _segmenter(data, work, fold, out := work / "folds" / fold)
+        _finish(data, work, fold, samples, base, out)

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from tools.training import sources
-from tools.training.stills import CROP_MARGIN, STORED_CROP_PX, as_right_hand
+from tools.training.stills import CROP_MARGIN, STORED_CROP_PX
 from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, SegmentationNet
 from wearcam.learning.finetuning.objective import UNLABELLED, View
 from wearcam.perception.heads import HEAD, WRIST
 from wearcam.perception.pictures import resized
 from wearcam.perception.regions import crop_region
 from wearcam.perception.segmentation import HandMap
+from wearcam.perception.watcher import as_right_hand
 from wearcam.recording.labels import read_labels, states_at
 from wearcam.vocabulary import HANDS, Hand
 

@@ -18,6 +18,7 @@ from tools.simulator.renderer import Renderer
 from tools.simulator.scene import HAND_LABELS, HELD_LABEL_STEP, PROP_LABEL, Scene
 from wearcam.learning.finetuning.objective import HAND, HELD, OTHER
 from wearcam.perception.regions import Region, crop_region, find_region
+from wearcam.perception.watcher import as_right_hand
 from wearcam.vocabulary import Hand
 
 STORED_CROP_PX = 160
@@ -33,10 +34,6 @@ def packed(picture: np.ndarray, mask: np.ndarray | None = None) -> tuple[bytes, 
 
 def unpacked(encoded: bytes) -> np.ndarray:
     return np.asarray(cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_UNCHANGED))
-
-
-def as_right_hand(picture: np.ndarray, hand: Hand) -> np.ndarray:
-    return cv2.flip(picture, 1) if hand == "left" else picture
 
 
 def _own_mask(labels: np.ndarray, hand: Hand) -> np.ndarray:

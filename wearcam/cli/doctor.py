@@ -49,7 +49,7 @@ def _daemon_findings(config: "Config", given: dict[str, str | None]) -> Iterator
         else:
             subject = "model"
             model = load_model(config)
-            yield checks.Finding("model", f"{model.manifest.name}, on {model.state_net.provider}")
+            yield checks.Finding("model", f"{model.manifest.name}, on {model.runs_on}")
             subject = "cameras"
             yield from checks.permission_findings(config)
             quiet = config.model_copy(update={"event_log": False, "sounds": False, "buttons": []})

@@ -50,7 +50,7 @@ class HealthMeter:
             "paused" if cameras.paused else "lost" if age_s is None or age_s > _LOST_AFTER_S else "ok"
         )
         if slot in ROLES and perception and age_s is not None:
-            status = perception.cameras[slot]
+            status = perception.look.cameras[slot]
         mode = str(source.mode) if isinstance(source, LiveSource) and source.mode else None
         return CameraHealth(status, self._rates_hz[slot], drops + feed.device_drops, age_s, mode, feed.error)
 

@@ -78,7 +78,7 @@ class Daemon:
             self._resources = stack.pop_all()
 
     def run(self, stop: threading.Event) -> None:
-        log.info("publishing on %s, inference on %s", self.endpoint, self._pipeline.model.state_net.provider)
+        log.info("publishing on %s, inference on %s", self.endpoint, self._pipeline.model.runs_on)
         with self._resources, self._cameras:
             self._notifier.send("READY=1")
             try:
@@ -107,7 +107,7 @@ class Daemon:
         self._meter.note_tick(time.monotonic_ns() - tick.t_ns - self._cameras.origin_ns)
         self._notifier.note_progress()
         if self._pipeline.perception and self._snapshot:
-            self._pictures.publish(self._pipeline.perception, self._snapshot)
+            self._pictures.publish(self._pipeline.perception.look, self._snapshot)
 
     def _publish(self, messages: list[Message], is_last: bool = False) -> None:
         for message in messages:

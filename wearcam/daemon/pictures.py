@@ -8,8 +8,8 @@ import numpy as np
 from wearcam.bus.messages import HandPlace, Mask, Preview, Snapshot
 from wearcam.bus.server import BusServer
 from wearcam.perception.hand_finder import FoundHands
-from wearcam.perception.perceiver import Perception
 from wearcam.perception.pictures import jpeg, resized
+from wearcam.perception.watcher import Look
 from wearcam.vocabulary import HANDS
 
 _LONGER_SIDE_PX = 320
@@ -29,8 +29,8 @@ def _mask_message(found: FoundHands, now: Snapshot) -> Mask:
     return Mask(now.run_id, now.t_s, cv2.imencode(".png", mask)[1].tobytes(), places)
 
 
-def _preview_message(perception: Perception, now: Snapshot) -> Preview:
-    smaller = {role: resized(each, _small_size_px(*each.shape[1::-1])) for role, each in perception.pictures.items()}
+def _preview_message(look: Look, now: Snapshot) -> Preview:
+    smaller = {role: resized(each, _small_size_px(*each.shape[1::-1])) for role, each in look.pictures.items()}
     return Preview(now.run_id, now.t_s, {role: jpeg(picture, _PREVIEW_QUALITY) for role, picture in smaller.items()})
 
 
@@ -41,14 +41,12 @@ class PicturePublisher:
         self._bus = bus
         self._next_preview_s = 0.0
 
-    def publish(self, perception: Perception, now: Snapshot) -> None:
+    def publish(self, look: Look, now: Snapshot) -> None:
         bus = self._bus
-        if perception.found and perception.is_found_anew and bus.is_wanted(Mask.topic):
-            bus.publish(_mask_message(perception.found, now))
+        if look.found and look.is_found_anew and bus.is_wanted(Mask.topic):
+            bus.publish(_mask_message(look.found, now))
         # On the ticks that segment, if there are such, so that picture and mask match.
-        is_in_step = (
-            perception.is_found_anew or now.t_s >= self._next_preview_s + _PREVIEW_PERIOD_S or not perception.found
-        )
-        if perception.pictures and now.t_s >= self._next_preview_s and is_in_step and bus.is_wanted(Preview.topic):
+        is_in_step = look.is_found_anew or now.t_s >= self._next_preview_s + _PREVIEW_PERIOD_S or not look.found
+        if look.pictures and now.t_s >= self._next_preview_s and is_in_step and bus.is_wanted(Preview.topic):
             self._next_preview_s = now.t_s + _PREVIEW_PERIOD_S
-            bus.publish(_preview_message(perception, now))
+            bus.publish(_preview_message(look, now))

@@ -1,5 +1,6 @@
 """The model's guesses about a recording, for a person to review. They are never labels."""
 
+import os
 import threading
 from collections import deque
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from wearcam.replay import Replay
 from wearcam.vocabulary import HANDS, NS_PER_S, Hand
 
 _LONG_RECORDING_S, _LONG_RATE_HZ = 300, 10
+_NICENESS = 10
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Guesser(threading.Thread):
         self._undecided: dict[Hand, deque[Sample]] = {hand: deque() for hand in HANDS}
 
     def run(self) -> None:
+        os.nice(_NICENESS)  # of this thread and those that it starts: the picture that a person waits for comes first
         for messages in self._replay:
             if self.stopping.is_set():
                 return

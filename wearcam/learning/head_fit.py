@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from wearcam.learning.examples import Examples
 from wearcam.learning.logistic import fit_logistic
@@ -15,7 +16,6 @@ from wearcam.perception.heads import (
     Heads,
     head_inputs,
     nearest_distances,
-    sigmoid,
     softmax,
 )
 
@@ -123,7 +123,7 @@ def _state_head(
             slope, bias = fitted_slope, fitted_bias
     weights = slope * weights
     weights[-1] += bias
-    return weights, sigmoid(slope * scores + bias)
+    return weights, expit(slope * scores + bias)
 
 
 def _name_head(

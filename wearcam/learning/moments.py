@@ -10,7 +10,7 @@ from wearcam.errors import WearcamError
 from wearcam.learning.takes import Take
 from wearcam.perception.hand_finder import FoundHands, HandFinder
 from wearcam.perception.model import Model
-from wearcam.perception.perceiver import MIN_SIDE_PX
+from wearcam.perception.watcher import MIN_SIDE_PX
 from wearcam.ticks import Frame
 from wearcam.vocabulary import MEASURING, MODALITIES, NS_PER_S, Slot
 

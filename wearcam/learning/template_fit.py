@@ -5,8 +5,8 @@ import numpy as np
 
 from wearcam.learning.takes import Take
 from wearcam.perception.alignment import SAMPLE_PERIOD_NS, SAMPLES_KEPT, THUMBNAIL_PX, template_of
-from wearcam.perception.perceiver import MIN_SIDE_PX
 from wearcam.perception.pictures import resized
+from wearcam.perception.watcher import MIN_SIDE_PX
 from wearcam.recording.labels import states_at
 from wearcam.vocabulary import HANDS, NS_PER_S, Hand
 

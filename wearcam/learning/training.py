@@ -134,7 +134,7 @@ def _headless(manifest: Manifest, draft: Path, feature_count: int, gesture_count
 def _fit_states(
     base: Model, takes: list[Take], draft: Path, out: Path, settings: CoreSettings, fold_count: int, finetune_steps: int
 ) -> tuple[Manifest, Confusion]:
-    provider = base.state_net.provider
+    provider = base.demanded_provider
     (draft / folders.HEADS).unlink(missing_ok=True)
     (draft / folders.TEMPLATE).write_bytes(cv2.imencode(".png", fit_templates(takes))[1].tobytes())
     manifest = _headless(base.manifest, draft, *base.output_counts)
@@ -194,5 +194,5 @@ def train(
             manifest, confusion = _fit_states(base, labelled, draft, out, settings, fold_count, finetune_steps)
         trained_on = {*manifest.trained_on, *(each for take in (*masked, *labelled) for each in take.fingerprints)}
         write_manifest(draft, manifest.model_copy(update={"name": out.name, "trained_on": sorted(trained_on)}))
-        Model(draft, base.state_net.provider)
+        Model(draft, base.demanded_provider)
     return confusion

@@ -114,6 +114,8 @@ class WristAligner:
         self._samples_since_fit = 0
         self._fit: Future[np.ndarray | None] | None = None
         self._ticks_until_applied = 0
+        self._warp_for: object = None
+        self._warp = np.zeros(0)
 
     def learn(self, now_ns: int, image_bgr: np.ndarray, is_holding: bool) -> None:
         if self._fit:
@@ -134,8 +136,9 @@ class WristAligner:
 
     def aligned(self, image_bgr: np.ndarray, size_px: int) -> np.ndarray:
         """Cropped, with the edge pixels repeated where the crop overhangs."""
-        height, width = image_bgr.shape[:2]
-        from_output = _placement(0.5 / size_px, 0.5 / size_px, 1 / size_px, 1 / size_px)
-        matrix = (_placement(-0.5, -0.5, width, height) @ self.matrix @ from_output)[:2]
+        if self._warp_for != (key := (image_bgr.shape, size_px, self.matrix.tobytes())):
+            height, width = image_bgr.shape[:2]
+            from_output = _placement(0.5 / size_px, 0.5 / size_px, 1 / size_px, 1 / size_px)
+            self._warp_for, self._warp = key, (_placement(-0.5, -0.5, width, height) @ self.matrix @ from_output)[:2]
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(image_bgr, matrix, (size_px, size_px), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.warpAffine(image_bgr, self._warp, (size_px, size_px), flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -15,12 +15,19 @@ _NOISE_LEFT_IN_BLOCKS = 0.08
 
 def is_blank(image_bgr: np.ndarray) -> bool:
     """Whether a picture is only sensor noise: dim, and with no structure left once the noise is averaged out."""
-    if image_bgr[::16, ::16].mean() > _MAX_DARK_LEVEL:
+    if sum(levels := image_bgr[::16, ::16].tobytes()) > _MAX_DARK_LEVEL * len(levels):
         return False
     grey = cv2.cvtColor(image_bgr, cv2.COLOR_BGR2GRAY)
     height, width = grey.shape[0] // 6 * 6 or 1, grey.shape[1] // 8 * 8 or 1
     blocks = cv2.resize(grey[:height, :width].astype(np.float32), (8, 6), interpolation=cv2.INTER_AREA)
     return bool(blocks.std() < _MAX_DARK_STRUCTURE + _NOISE_LEFT_IN_BLOCKS * cv2.meanStdDev(grey)[1].item())
+
+
+def _differ(one: np.ndarray, other: np.ndarray) -> bool:
+    middle = len(one) // 2  # one row nearly always tells
+    return (
+        one.shape != other.shape or one[middle].tobytes() != other[middle].tobytes() or one.tobytes() != other.tobytes()
+    )
 
 
 class CameraCheck:
@@ -57,10 +64,5 @@ class CameraCheck:
         if fault and not self._fault:
             self._fault_since_ns = now_ns
         self._fault = fault
-        if (
-            image is None
-            or previous is None
-            or previous.shape != image.shape
-            or cv2.norm(previous, image, cv2.NORM_INF)
-        ):
+        if image is None or previous is None or _differ(previous, image):
             self._changed_ns = frame.capture_ns

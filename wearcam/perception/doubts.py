@@ -9,7 +9,7 @@ from wearcam.vocabulary import Hand
 
 _SURENESS_S, _WARNING_S, _AIM_S = 1.5, 4.0, 30.0  # time constants
 # How far the mean must lie from "no hand" towards "surely a hand". A first glimpse has to be clearer.
-_AIMED_SHARE_BY_S = (0, 2), (0.7, 0.5)
+_AIMED_SHARE, _FIRST_AIMED_SHARE, _GLIMPSE_S = 0.5, 0.7, 2.0
 _BENEFIT_OF_DOUBT_S = 0.1  # one doubtful frame at the start is no lasting doubt
 _HYSTERESIS = 0.15
 _WARNING_SHARE = 0.7  # reached after five seconds without a break
@@ -42,9 +42,11 @@ class Doubts:
         self._was_surely_seen = hand_logit >= sight.sure_hand_logit or (
             self._was_surely_seen and self._missed.value <= _WARNING_SHARE
         )
-        needed_share = np.interp(self._hand_logit.weight_s, *_AIMED_SHARE_BY_S)
+        needed_share = _AIMED_SHARE + (_FIRST_AIMED_SHARE - _AIMED_SHARE) * max(
+            1 - self._hand_logit.weight_s / _GLIMPSE_S, 0
+        )
         needed_logit = sight.hand_logit + needed_share * (sight.sure_hand_logit - sight.hand_logit)
-        is_aimed = self._was_surely_seen or bool(self._hand_logit.value >= needed_logit)
+        is_aimed = self._was_surely_seen or self._hand_logit.value >= needed_logit
         self.wrist_shows_hand = is_aimed and hand_logit >= sight.hand_logit
         self._missed.add(not self.wrist_shows_hand, weight_s)
         self._mirrored.add(self.wrist_shows_hand and mirrored_logit > sight.mirrored_logit, weight_s)

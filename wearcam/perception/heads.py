@@ -1,6 +1,7 @@
 """Taught heads: linear maps from the state net's descriptors of a hand's views to its state, gesture and object."""
 
 import io
+import math
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -12,8 +13,8 @@ SOLO_LOGITS = 2  # a descriptor ends with the net's own opinion, as a wrist view
 _CHANGE_DIMENSIONS = 8
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+def sigmoid(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ class Heads:
 
     def __call__(
         self, descriptors: np.ndarray, present: np.ndarray, net_logit: float, gesture_count: int
-    ) -> tuple[np.ndarray, ...]:
+    ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """For one hand: the chance of being active, the decoder's features, and the scores of gestures and objects."""
         usable = [
             index for index, pattern in enumerate(PATTERNS) if (present >= pattern).all() and self.weights[index].any()
@@ -70,9 +71,9 @@ class Heads:
         inputs = head_inputs(descriptors[None], np.array([PATTERNS[pattern]]) & present, self.mean, self.projection)
         logits = inputs[0] @ self.weights[pattern]
         # With only a camera that teaching never had, the net's own opinion is all there is.
-        active = sigmoid(logits[:1] if usable else np.array([net_logit]))
+        active = sigmoid(logits.item(0) if usable else net_logit)
         is_familiar = (
             bool(usable) and nearest_distances(inputs, self.exemplars[pattern])[0] <= self.max_distance[pattern]
         )
         gestures, objects = softmax(logits[1 : 1 + gesture_count]), softmax(logits[1 + gesture_count :])
-        return active[0], decoder_features(inputs, active)[0], gestures * bool(usable), objects * is_familiar
+        return active, decoder_features(inputs, np.array([active]))[0], gestures * bool(usable), objects * is_familiar

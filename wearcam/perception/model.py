@@ -16,13 +16,14 @@ from wearcam.errors import WearcamError, first_problem
 from wearcam.files import read_at_most
 from wearcam.perception.alignment import THUMBNAIL_PX
 from wearcam.perception.heads import Heads
+from wearcam.perception.precision import int8_if_better
 from wearcam.perception.runtime import Net, onnxruntime
 from wearcam.vocabulary import HANDS, Hand, Provider
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parents[1] / "default_model"
 MANIFEST, STATE_NET, SEGMENTATION_NET, TEMPLATE = "model.json", "state.onnx", "segmentation.onnx", "template.png"
-HEADS, MULTIMODAL_NET = OPTIONAL_FILES = "heads.npz", "multimodal.onnx"  # only a taught model has them
+HEADS, MULTIMODAL_NET, INT8_STATE_NET = OPTIONAL_FILES = "heads.npz", "multimodal.onnx", "state-int8.onnx"
 CHECKED_FILES = (STATE_NET, SEGMENTATION_NET, TEMPLATE)
 _MAX_FILE_MB = 512
 _Side = Annotated[int, Field(ge=32, le=2048)]
@@ -63,7 +64,7 @@ class LinearDetector:
     bias: float
 
     def __call__(self, change_feature: np.ndarray) -> float:
-        return float(change_feature @ self.weights) + self.bias
+        return float(change_feature.dot(self.weights)) + self.bias
 
 
 def _read_folder(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
@@ -93,6 +94,7 @@ def _damaged(folder: Path, cause: str) -> str:
 class Model:
     def __init__(self, folder: Path | None = None, provider: Provider = "auto") -> None:
         self.folder = folder = folder or DEFAULT_MODEL
+        self.demanded_provider = provider
         onnxruntime()
         try:
             self.manifest, files = _read_folder(folder)
@@ -104,7 +106,11 @@ class Model:
             raise WearcamError(_damaged(folder, f"{MANIFEST} is not JSON: {error}")) from None
         except ValueError as error:
             raise WearcamError(_damaged(folder, f"a file is {error}")) from None
-        self.state_net = Net(files[STATE_NET], provider)
+        self.state_net = Net(files[STATE_NET], "cpu" if provider == "int8" else provider)
+        self.is_int8 = False
+        if provider == "int8" and INT8_STATE_NET in files:
+            int8 = int8_if_better(self.state_net, files[STATE_NET], files[INT8_STATE_NET], self.manifest.view_size_px)
+            self.state_net, self.is_int8 = int8 or self.state_net, bool(int8)
         self.segmentation_net = Net(files[SEGMENTATION_NET], self.state_net.provider)
         self.multimodal_net = Net(files[MULTIMODAL_NET], self.state_net.provider) if MULTIMODAL_NET in files else None
         self.templates = np.asarray(cv2.imdecode(np.frombuffer(files[TEMPLATE], np.uint8), cv2.IMREAD_COLOR))
@@ -112,6 +118,10 @@ class Model:
         self.change_detector = LinearDetector(np.array(detector.weights, np.float32), detector.bias)
         if not self._fits_together(files.get(HEADS)):
             raise WearcamError(_damaged(folder, f"{MANIFEST} does not describe these nets"))
+
+    @property
+    def runs_on(self) -> str:
+        return self.state_net.provider + ", in int8" * self.is_int8
 
     def template(self, hand: Hand) -> np.ndarray:
         return np.split(self.templates, len(HANDS))[HANDS.index(hand)]
@@ -129,7 +139,7 @@ class Model:
             self.output_counts = counts = features.shape[1], gestures.shape[1], objects.shape[1]
             self.heads = Heads.from_bytes(heads) if heads else None
             if self.heads:
-                _, features, gestures, objects = self.heads(descriptors[:2], np.ones(2, bool), 0, len(names.gestures))
+                _, features, gestures, objects = self.heads(descriptors[:2], np.ones(2, bool), 0.0, len(names.gestures))
                 counts = len(features), len(gestures), len(objects)
         except Exception:  # ONNX Runtime's errors have no common base
             return False

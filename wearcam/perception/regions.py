@@ -22,20 +22,20 @@ class Region:
 
 def find_region(hand_mask: np.ndarray) -> Region | None:
     """The box of the hand in a boolean mask, leaving out specks."""
-    count, _, stats, _ = cv2.connectedComponentsWithStats(hand_mask.view(np.uint8))
-    if count == 1:
-        return None
-    blobs = stats[1:]
-    main = blobs[blobs[:, cv2.CC_STAT_AREA].argmax()]
-    if main[cv2.CC_STAT_AREA] < _MIN_HAND_SHARE * hand_mask.size:
+    blobs = cv2.connectedComponentsWithStats(hand_mask.view(np.uint8))[2][1:].tolist()
+    left, top, width, height, area = max(blobs, key=lambda blob: blob[cv2.CC_STAT_AREA], default=[0] * 5)
+    if area < _MIN_HAND_SHARE * hand_mask.size:
         return None
     # A held object often cuts the hand into pieces that lie close together.
-    centres = blobs[:, :2] + blobs[:, 2:4] / 2
-    near = np.abs(centres - main[:2] - main[2:4] / 2).max(axis=1) <= main[2:4].max()
-    pieces = blobs[near & (blobs[:, cv2.CC_STAT_AREA] * 8 >= main[cv2.CC_STAT_AREA])]
-    size = hand_mask.shape[::-1]
-    low, high = pieces[:, :2].min(axis=0) / size, (pieces[:, :2] + pieces[:, 2:4]).max(axis=0) / size
-    return Region(*((low + high) / 2).tolist(), *(high - low).tolist())
+    pieces = [
+        (x, y, x + across, y + down)
+        for x, y, across, down, own_area in blobs
+        if own_area * 8 >= area
+        and max(abs(x - left + (across - width) / 2), abs(y - top + (down - height) / 2)) <= max(width, height)
+    ]
+    (lefts, tops, rights, bottoms), (rows, columns) = zip(*pieces, strict=True), hand_mask.shape
+    low_x, low_y, high_x, high_y = min(lefts) / columns, min(tops) / rows, max(rights) / columns, max(bottoms) / rows
+    return Region((low_x + high_x) / 2, (low_y + high_y) / 2, high_x - low_x, high_y - low_y)
 
 
 def crop_region(image_bgr: np.ndarray, region: Region, size_px: int, margin: float = 1.0) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -40,10 +41,15 @@ def in_half_precision(graph: bytes) -> bytes:
     return halved.SerializeToString()
 
 
+def cache_path(kind: str, *graphs: bytes) -> Path:
+    """For what holds only of these graphs under this ONNX Runtime."""
+    key = hashlib.sha256(b"".join([*graphs, onnxruntime().__version__.encode()])).hexdigest()[:16]
+    return platformdirs.user_cache_path("wearcam") / kind / key
+
+
 def _tensorrt_settings(graph: bytes) -> dict[str, Any]:
     """TensorRT itself keeps the engines of different GPUs apart."""
-    key = hashlib.sha256(graph + onnxruntime().__version__.encode()).hexdigest()[:16]
-    (cache := platformdirs.user_cache_path("wearcam") / "tensorrt" / key).mkdir(parents=True, exist_ok=True)
+    (cache := cache_path("tensorrt", graph)).mkdir(parents=True, exist_ok=True)
     switches = ("fp16", "engine_cache", "timing_cache", "cuda_graph")
     return {f"trt_{name}_enable": True for name in switches} | {
         "trt_engine_cache_path": str(cache),

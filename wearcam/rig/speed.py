@@ -17,14 +17,15 @@ def speed_finding(config: Config, sample: Path) -> Finding:
     """From replaying `sample` with this rig's roles, model and provider."""
     roles = tuple(role for role in ROLES if config.cameras.by_slot[role].source) or ROLES
     plain = Config(model=config.model, provider=config.provider, rest=False)
-    ticks = iter(open_replay(plain, open_take(plain, sample).only(roles).sources))
+    ticks = iter(replay := open_replay(plain, open_take(plain, sample).only(roles).sources))
     list(itertools.islice(ticks, _WARM_UP_TICKS))
     start_s = time.monotonic()
     count = 1 + sum(1 for _ in itertools.takewhile(lambda _: time.monotonic() < start_s + _MEASURING_S, ticks))
     rate_hz = _HEADROOM * count / (time.monotonic() - start_s)
     if rate_hz >= config.max_rate_hz:
         return Finding("speed", f"this computer holds {config.max_rate_hz:g} Hz, and could do about {rate_hz:.0f}")
-    fix = f"close other programs, or set max_rate_hz = {max(int(rate_hz), 2)}"
+    quicker = 'try provider = "int8", ' * (replay.pipeline.model.runs_on == "cpu" and config.provider != "int8")
+    fix = f"close other programs, {quicker}or set max_rate_hz = {max(int(rate_hz), 2)}"
     return Finding(
         "speed",
         f"this computer holds about {rate_hz:.0f} Hz of the {config.max_rate_hz:g} asked for",

@@ -1,16 +1,22 @@
 """Exports the PyTorch nets to ONNX, and keeps their weights beside the exports."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save
 from torch import nn
 
 from wearcam.errors import WearcamError
+from wearcam.learning.finetuning.int8 import write_int8
 from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, VIEW_SIZE_PX, SegmentationNet, StateNet
+from wearcam.learning.finetuning.objective import View
 from wearcam.learning.finetuning.onnx_file import write_onnx
-from wearcam.perception.model import MULTIMODAL_NET, SEGMENTATION_NET, STATE_NET
+from wearcam.perception.model import INT8_STATE_NET, MULTIMODAL_NET, SEGMENTATION_NET, STATE_NET
+
+_CALIBRATION_BATCHES = 8
 
 
 def _weights_path(graph_path: Path) -> Path:
@@ -25,7 +31,8 @@ def _export(net: nn.Module, path: Path, example: dict[str, torch.Tensor], output
     write_onnx(net, path, example, outputs, **options)
 
 
-def export_state_net(net: StateNet, folder: Path) -> None:
+def export_state_net(net: StateNet, folder: Path, batch: Callable[[np.random.Generator], list[View]]) -> None:
+    """`batch` draws training views, on which the int8 form is calibrated."""
     example = {
         "pictures": torch.zeros(3, VIEW_SIZE_PX, VIEW_SIZE_PX, 3, dtype=torch.uint8),
         "routing": torch.zeros(2, 2, 3),
@@ -33,6 +40,9 @@ def export_state_net(net: StateNet, folder: Path) -> None:
     count = torch.export.Dim("pictures", min=1, max=4)
     outputs = ["features", "active", "gesture", "object", "sight", "descriptor"]
     _export(net, folder / STATE_NET, example, outputs, dynamic_shapes=({0: count}, {2: count}))
+    rng = np.random.default_rng(0)
+    pictures = np.stack([view.picture for _ in range(_CALIBRATION_BATCHES) for view in batch(rng)])
+    write_int8(folder / STATE_NET, folder / INT8_STATE_NET, pictures)
 
 
 def export_segmentation_net(net: SegmentationNet, folder: Path) -> None:

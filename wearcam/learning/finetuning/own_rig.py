@@ -39,5 +39,5 @@ def finetune(
         chosen = [pools[index % 2][rng.integers(len(pools[index % 2]))] for index in range(_BATCH)]
         return [framed(rng, view, crop_margin=1, photos=[], any_rig=False) for view in chosen]
 
-    export.export_state_net(train_state_net(net, batch, steps, checkpoint, _PEAK_RATE), out)
+    export.export_state_net(train_state_net(net, batch, steps, checkpoint, _PEAK_RATE), out, batch)
     return counts
