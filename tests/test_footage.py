@@ -8,6 +8,8 @@ from PIL import Image
 
 from tests.support import DEMO, demo_frames, frames_of, jpeg, source, write_video
 from wearcam.capture.cameras import Cameras
+from wearcam.capture.pixels import Decoder
+from wearcam.capture.settings import CameraSettings
 from wearcam.errors import WearcamError
 from wearcam.recording.folder import camera_files
 
@@ -146,3 +148,25 @@ def test_a_portrait_phone_video_gives_the_clean_files_pictures(tmp_path, codec, 
         write_video(tmp_path / "IMG 1.MKV", upright, codec=codec, pix_fmt=pix_fmt, options={"crf": "10", "b": "4M"})
     )
     assert np.abs(np.array(found, int) - upright).mean() < 4
+
+
+@pytest.mark.parametrize("size_px", [(384, 216), (382, 214), (381, 213)])
+@pytest.mark.parametrize(
+    ("pixel_format", "colorspace", "color_range"),
+    [
+        ("yuv420p", 2, 0),
+        ("yuv420p", 1, 1),
+        ("yuv420p", 6, 2),
+        ("yuvj420p", 1, 2),
+        ("yuvj420p", 5, 0),
+        ("yuv420p", 9, 1),
+    ],
+)
+def test_reduced_video_has_the_colours_that_ffmpeg_gives(size_px, pixel_format, colorspace, color_range):
+    blotches = cv2.resize(np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8), size_px)
+    frame = av.VideoFrame.from_ndarray(blotches, "bgr24").reformat(format=pixel_format)
+    frame.colorspace, frame.color_range = colorspace, color_range
+    for factor in (2, 4):
+        found = Decoder(CameraSettings()).from_video(frame, size_px[1] // factor)
+        expected = frame.reformat(size_px[0] // factor, size_px[1] // factor, "bgr24", interpolation="AREA")
+        assert np.abs(found - expected.to_ndarray().astype(int)).mean() < 2.5  # a wrong matrix gives 5 or more

@@ -15,7 +15,6 @@ from unittest import mock
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from tools.mediapipe_env import mediapipe_python
 from wearcam.bus.messages import as_map, pack
@@ -32,7 +31,7 @@ from wearcam.perception.watcher import MIN_SIDE_PX, Watcher
 from wearcam.pipeline import CoreSettings, Pipeline
 from wearcam.recording.folder import camera_files
 from wearcam.replay import Replay
-from wearcam.ticks import Frame, Tick, View, reduction
+from wearcam.ticks import Frame, Tick, View
 from wearcam.vocabulary import NS_PER_S, ROLES, Role
 
 _PERIOD_NS = NS_PER_S // 30
@@ -64,11 +63,10 @@ def _colour_files(recording: Path) -> dict[Role, Path]:
 def _bare_decoding(videos: dict[Role, Path]) -> None:
     for role, path in videos.items():
         with av.open(path) as video:
-            stream, scaler = video.streams.video[0], VideoReformatter()
+            stream, decoder = video.streams.video[0], Decoder(CameraSettings())
             stream.codec_context.thread_count = 1
             for frame in video.decode(stream):
-                factor = reduction(frame.width, frame.height, MIN_SIDE_PX[role])
-                scaler.reformat(frame, frame.width // factor, frame.height // factor, "bgr24", threads=1).to_ndarray()
+                decoder.from_video(frame, MIN_SIDE_PX[role])
 
 
 @cache

@@ -4,11 +4,12 @@ import io
 import json
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 from PIL import Image
 
 from wearcam.capture.settings import CameraSettings
@@ -22,6 +23,10 @@ _REDUCED = {
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
 _ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+# Red's and blue's, by the colour space's code in H.273. An unspecified one (2) counts as BT.601, as in FFmpeg.
+_LUMA_SHARES = {1: (0.2126, 0.0722), **dict.fromkeys((2, 5, 6), (0.299, 0.114))}
+# FFmpeg's scaler, which other formats go through, rounds green down. The nets notice, so both ways must agree.
+_SCALER_TINT_BGR = np.array([0, -1.7, 0])
 _JPEG_QUALITY = 90
 _IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 
@@ -43,6 +48,27 @@ def decode_image(encoded: bytes, min_side_px: int = MAX_SIDE_PX, as_counts: bool
     if image is None:
         raise ValueError("the picture is damaged or cut short")
     return image
+
+
+def _halved(image: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
+    """As often as it takes to come down to this size."""
+    while image.shape[1::-1] != size_px:
+        halves = image.shape[1] // 2, image.shape[0] // 2
+        image = cv2.resize(image, (max(halves[0], size_px[0]), max(halves[1], size_px[1])))
+    return image
+
+
+@cache
+def _to_bgr(pixel_format: str, colorspace: int, color_range: int) -> np.ndarray | None:
+    """The matrix from 8-bit YUV planes to BGR, for the kinds of video that cameras make."""
+    if pixel_format not in ("yuv420p", "yuvj420p") or colorspace not in _LUMA_SHARES:
+        return None
+    red, blue = _LUMA_SHARES[colorspace]
+    to_blue, to_red, green = 2 * (1 - blue), 2 * (1 - red), 1 - red - blue
+    matrix = np.array([[1, to_blue, 0], [1, -to_blue * blue / green, -to_red * red / green], [1, 0, to_red]])
+    is_full_range = pixel_format == "yuvj420p" or color_range == ColorRange.JPEG
+    matrix /= 1 if is_full_range else np.array([219, 224, 224]) / 255
+    return np.column_stack([matrix, _SCALER_TINT_BGR - matrix @ [0 if is_full_range else 16, 128, 128]])
 
 
 def compressed_packet(frame: Frame, held_bytes: int, is_lossless: bool = False) -> Packet:
@@ -82,16 +108,21 @@ class Decoder:
         if self.as_counts:
             return self._upright(frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray"))
         factor = reduction(frame.width, frame.height, min_side_px)
-        small = self._scalers[min_side_px].reformat(
-            frame, frame.width // factor, frame.height // factor, "bgr24", interpolation="AREA", threads=1
-        )
+        size_px = frame.width // factor, frame.height // factor
+        if factor > 1 and (matrix := _to_bgr(frame.format.name, frame.colorspace, frame.color_range)) is not None:
+            # Several times as fast as FFmpeg's scaler.
+            planes = [
+                _halved(np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width], size_px)
+                for plane in frame.planes
+            ]
+            return self._upright(cv2.transform(cv2.merge(planes), matrix))
+        small = self._scalers[min_side_px].reformat(frame, *size_px, "bgr24", interpolation="AREA", threads=1)
         return self._upright(small.to_ndarray())
 
     def from_array(self, image_bgr: np.ndarray, min_side_px: int) -> np.ndarray:
         height, width = image_bgr.shape[:2]
-        for _ in range(0 if self.as_counts else reduction(width, height, min_side_px).bit_length() - 1):
-            image_bgr = cv2.resize(image_bgr, (image_bgr.shape[1] // 2, image_bgr.shape[0] // 2))
-        return self._upright(image_bgr)
+        factor = 1 if self.as_counts else reduction(width, height, min_side_px)
+        return self._upright(_halved(image_bgr, (width // factor, height // factor)))
 
     @property
     def rotate_deg(self) -> int:
