@@ -150,7 +150,7 @@ def test_a_portrait_phone_video_gives_the_clean_files_pictures(tmp_path, codec, 
     assert np.abs(np.array(found, int) - upright).mean() < 4
 
 
-@pytest.mark.parametrize("size_px", [(384, 216), (382, 214), (381, 213)])
+@pytest.mark.parametrize("size_px", [(864, 480), (854, 480), (853, 481)])
 @pytest.mark.parametrize(
     ("pixel_format", "colorspace", "color_range"),
     [
