@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.forked import run_forked
 from tools.simulator.hand import ASSET_PATH
 from wearcam.capture.kinds import open_source
 from wearcam.capture.settings import CameraSettings
@@ -24,11 +25,16 @@ from wearcam.ticks import Frame, Packet
 WEARCAM = [sys.executable, "-m", "wearcam"]
 RECORD = [sys.executable, "-c", "from wearcam.cli.record import record; record()"]
 DEMO = DEMO_RECORDING
+TEN_HZ = f"--config={Path(__file__).with_name('ten_hz.toml')}"
 MS = 1_000_000
 
 
 def wearcam(*arguments, status=0, program=WEARCAM, **options):
-    result = subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, **options)
+    arguments = list(map(str, arguments))
+    if program == WEARCAM and options.keys() <= {"cwd"}:
+        result = run_forked(arguments, **options)
+    else:
+        result = subprocess.run([*program, *arguments], capture_output=True, text=True, **options)
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr
     return result

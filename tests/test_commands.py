@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import DEMO, demo_frames, noisy, refusal, replayed, wearcam, write_video
+from tests.support import DEMO, TEN_HZ, demo_frames, noisy, refusal, replayed, wearcam, write_video
 from wearcam import __version__
 from wearcam.cli import main
 
@@ -34,7 +34,7 @@ def test_replay_prints_the_same_bytes_every_time():
 
 @pytest.mark.parametrize(("role", "hands"), [("left", ["left"]), ("right", ["right"]), ("head", ["left", "right"])])
 def test_any_one_camera_is_enough(role, hands):
-    events = replayed(f"--{role}", DEMO / f"{role}.mp4")
+    events = replayed(f"--{role}", DEMO / f"{role}.mp4", TEN_HZ)
     for hand in ("left", "right"):
         assert (
             {"free", "active"} <= set(states(events, hand))
@@ -56,16 +56,20 @@ def test_a_frozen_camera_makes_its_hand_unknown(tmp_path):
 
 def test_the_head_camera_stands_in_for_a_wrist_camera_that_ends(tmp_path):
     short = write_video(tmp_path / "a.mp4", demo_frames("right")[:15])
-    assert states(replayed("--right", short, "--left", DEMO / "left.mp4"), "right") == ["free", "lost", "stopped"]
-    assert "active" in states(replayed("--right", short, "--head", DEMO / "head.mp4"), "right")
+    assert states(replayed("--right", short, "--left", DEMO / "left.mp4", TEN_HZ), "right") == [
+        "free",
+        "lost",
+        "stopped",
+    ]
+    assert "active" in states(replayed("--right", short, "--head", DEMO / "head.mp4", TEN_HZ), "right")
 
 
 def test_a_file_that_is_cut_short_is_reported_and_costs_only_itself(tmp_path):
     video = write_video(tmp_path / "a.mp4", demo_frames("right"), container_options={"movflags": "faststart"})
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 3])
-    result = wearcam("replay", DEMO, "--right", video, "--json")
+    result = wearcam("replay", DEMO, "--right", video, "--json", TEN_HZ)
     assert "cut short" in result.stderr
-    assert states(map(json.loads, result.stdout.splitlines()), "left") == states(replayed(DEMO), "left")
+    assert states(map(json.loads, result.stdout.splitlines()), "left") == states(replayed(DEMO, TEN_HZ), "left")
 
 
 def test_a_config_from_windows_turns_a_camera_and_finds_its_file(tmp_path):
@@ -113,13 +117,13 @@ def test_a_live_source_cannot_be_replayed(camera_server):
 
 
 def test_evaluate_follows_the_labels(tmp_path):
-    report = json.loads(wearcam("evaluate", DEMO, "--json").stdout)
+    report = json.loads(wearcam("evaluate", DEMO, "--json", TEN_HZ).stdout)
     assert report["balanced_accuracy"] > 0.85
     swapped = shutil.copytree(DEMO, tmp_path / "swapped")
     rows = [line.split(",")[:4] for line in (DEMO / "labels.csv").read_text().splitlines()]
     opposite = {"free": "active", "active": "free", "state": "state"}
     (swapped / "labels.csv").write_text("\n".join(",".join([*row[:3], opposite[row[3]]]) for row in rows))
-    assert f"{1 - report['accuracy']:.3f}" in wearcam("evaluate", swapped).stdout
+    assert f"{1 - report['accuracy']:.3f}" in wearcam("evaluate", swapped, TEN_HZ).stdout
     (swapped / "labels.csv").unlink()
     assert "labels.csv: No such file" in refusal("evaluate", swapped)
 

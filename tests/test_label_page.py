@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import DEMO, answer, demo_frames, source, until, wearcam, write_video
+from tests.support import DEMO, TEN_HZ, answer, demo_frames, source, until, wearcam, write_video
 from wearcam.capture.seeking import Seeker
 from wearcam.recording.labels import read_labels
 
@@ -22,7 +22,7 @@ def recording(tmp_path):
 
 @pytest.fixture
 def address(spawn, recording):
-    return spawn("label", recording).stdout.readline().strip()
+    return spawn("label", recording, TEN_HZ).stdout.readline().strip()
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_label_by_keyboard_reload_and_train(page, recording, tmp_path):
     assert f"labelled active, {HOSTILE}" in page.inner_text("#described")
     wearcam("train", recording, "--out", tmp_path / "model")
     assert json.loads((tmp_path / "model/model.json").read_text())["names"]["objects"] == [HOSTILE]
-    wearcam("evaluate", recording, "--plots", tmp_path / "plots.html")
+    wearcam("evaluate", recording, TEN_HZ, "--plots", tmp_path / "plots.html")
     assert "<img" not in (tmp_path / "plots.html").read_text()
 
 

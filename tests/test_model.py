@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support import DEMO, demo_frames, refusal, replayed, wearcam
+from tests.support import DEMO, TEN_HZ, demo_frames, refusal, replayed, wearcam
 from wearcam.errors import WearcamError
 from wearcam.perception import precision
 from wearcam.perception.model import DEFAULT_MODEL, Model, write_manifest
@@ -138,7 +138,7 @@ def test_a_damaged_model_folder_is_refused(model_copy, damage, cause):
 
 def test_a_model_that_trusts_its_names_publishes_them_for_active_hands_only(model_copy):
     edit_manifest(model_copy, lambda fields: fields["names"].update(min_confidence=0.2))
-    named = [event for event in replayed(DEMO, "--model", model_copy) if event["gesture"] or event["object"]]
+    named = [event for event in replayed(DEMO, "--model", model_copy, TEN_HZ) if event["gesture"] or event["object"]]
     assert {event["state"] for event in named} == {"active"}
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import DEMO, demo_frames, refusal, replayed, until, wearcam
+from tests.support import DEMO, TEN_HZ, demo_frames, refusal, replayed, until, wearcam
 from tests.test_model import edit_manifest
 from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
@@ -29,7 +29,7 @@ def relabelled(folder, labels, roles=("left", "right", "head")):
 
 
 def report(*arguments):
-    return json.loads(wearcam("evaluate", "--json", *arguments).stdout)
+    return json.loads(wearcam("evaluate", "--json", TEN_HZ, *arguments).stdout)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,9 @@ def test_later_holds_are_found_and_named(taught):
 
 @pytest.mark.parametrize("role", ["right", "head"])
 def test_a_taught_model_works_with_any_one_camera(taught, role):
-    assert "grasp" in [event["kind"] for event in replayed(f"--{role}", DEMO / f"{role}.mp4", "--model", taught)]
+    assert "grasp" in [
+        event["kind"] for event in replayed(f"--{role}", DEMO / f"{role}.mp4", "--model", taught, TEN_HZ)
+    ]
 
 
 def test_it_learns_the_labels_and_not_the_default_nets_opinion(tmp_path):
@@ -88,7 +90,7 @@ def test_evaluate_scores_each_task_compares_plots_and_knows_its_training_footage
     assert len({(row["cameras"], row["aligned"], row["decoder"]) for row in found["comparison"]}) == 15
     page = (tmp_path / "plots.html").read_text()
     assert (page.count("<svg"), page.count("Confusion:")) == (8, 3)
-    assert "was trained on" in wearcam("evaluate", DEMO, "--model", taught).stdout
+    assert "was trained on" in wearcam("evaluate", DEMO, "--model", taught, TEN_HZ).stdout
 
 
 def test_no_fold_trains_on_a_neighbour_of_a_frame_that_it_tests(model):

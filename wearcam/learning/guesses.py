@@ -15,7 +15,7 @@ from wearcam.replay import Replay
 from wearcam.vocabulary import HANDS, NS_PER_S, Hand
 
 _LONG_RECORDING_S, _LONG_RATE_HZ = 300, 10
-_NICENESS = 10
+_NICENESS = 4
 
 
 @dataclass
