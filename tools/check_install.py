@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from pathlib import Path
 import click
 
 _CHECKOUT = Path(__file__).parents[1]
+_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _EXTRAS = ("cpu", "gpu", "boson", "realsense", "names", "train", "cpu,boson,realsense,names,train,dev")
 _CORTEX_A76 = "Features\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x4\nCPU part\t: 0xd0b\nCPU revision\t: 1\n"
 _BOARDS = {  # Python, glibc, and the extras of its recipe
@@ -106,11 +109,28 @@ def _emulate(wheel: Path, work: Path) -> None:
     click.echo(f"ok  replay under aarch64 emulation: the same {len(arm)} events")
 
 
+def _readme_in_debian(work: Path) -> None:
+    """The root has Python and venv, as the README asks, and trusts the certificates that this computer does."""
+    commands = re.findall(r"```sh\n(.*)\n```", (_CHECKOUT / "README.md").read_text())
+    _run("git", "-C", _CHECKOUT, "archive", "--prefix=wearcam/", f"--output={work}/source.tar", "HEAD", folder=work)
+    hooks = ["tar-in source.tar /root", f"upload {_CERTIFICATES} {_CERTIFICATES}"] + [
+        f'chroot "$1" env -i HOME=/root PATH=/usr/bin sh -c {shlex.quote(f"cd /root/wearcam && {command}")} >> log'
+        for command in commands
+    ]
+    options = ["--variant=minbase", "--include=python3-venv", *(f"--customize-hook={hook}" for hook in hooks)]
+    try:
+        _run("mmdebstrap", *options, "trixie", os.devnull, folder=work)
+    finally:
+        click.echo(_run("tail", "-n", "40", "log", folder=work), nl=False)
+    click.echo(f"ok  the README's {len(commands)} commands, in a clean Debian 13")
+
+
 @click.command()
 @click.argument("pythons", nargs=-1)
 @click.option("--extras", is_flag=True, help="Also resolve each extra, and each board's recipe.")
 @click.option("--arm", is_flag=True, help="Also replay under emulation. Needs root, mmdebstrap and qemu-user-static.")
-def main(pythons: tuple[str, ...], extras: bool, arm: bool) -> None:
+@click.option("--debian", is_flag=True, help="Also run the README's commands in a new root. Needs root and mmdebstrap.")
+def main(pythons: tuple[str, ...], extras: bool, arm: bool, debian: bool) -> None:
     """The last commit is installed with each of PYTHONS, in turn from a wheel and from a git URL."""
     with tempfile.TemporaryDirectory() as name:
         work, url = Path(name), f"git+{_CHECKOUT.as_uri()}"
@@ -126,6 +146,9 @@ def main(pythons: tuple[str, ...], extras: bool, arm: bool) -> None:
             click.echo(f"ok  [{extra}] resolves for {board}")
         if arm:
             _emulate(wheel, work)
+        if debian:
+            (work / "log").touch()
+            _readme_in_debian(work)
 
 
 main()
