@@ -1,8 +1,9 @@
 """The model's guesses about a recording, for a person to review. They are never labels."""
 
-import os
 import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from wearcam.bus.messages import Event, Snapshot
@@ -15,7 +16,6 @@ from wearcam.replay import Replay
 from wearcam.vocabulary import HANDS, NS_PER_S, Hand
 
 _LONG_RECORDING_S, _LONG_RATE_HZ = 300, 10
-_NICENESS = 4
 
 
 @dataclass
@@ -42,12 +42,26 @@ class Guesser(threading.Thread):
         self.candidates_s: dict[Hand, list[float]] = {hand: [] for hand in HANDS}
         self.done_s = 0.0
         self.stopping = threading.Event()
+        self._holds, self._is_free = 0, threading.Condition()
         self._open: dict[Hand, Guess] = {}
         self._undecided: dict[Hand, deque[Sample]] = {hand: deque() for hand in HANDS}
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Leaves the cores to something that a person is waiting for."""
+        with self._is_free:
+            self._holds += 1
+        try:
+            yield
+        finally:
+            with self._is_free:
+                self._holds -= 1
+                self._is_free.notify()
+
     def run(self) -> None:
-        os.nice(_NICENESS)  # of this thread and those that it starts: the picture that a person waits for comes first
         for messages in self._replay:
+            with self._is_free:
+                self._is_free.wait_for(lambda: not self._holds)
             if self.stopping.is_set():
                 return
             perception = self._replay.pipeline.perception

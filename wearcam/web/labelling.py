@@ -93,7 +93,8 @@ def labelling_app(model: Model, take: Take, guesser: Guesser) -> flask.Flask:
         if view not in seekers or not 0 <= t_s <= take.duration_s + 1:
             flask.abort(404)
         try:
-            image = seekers[view].picture(t_s, _MIN_SIDE_PX)
+            with guesser.held():
+                image = seekers[view].picture(t_s, _MIN_SIDE_PX)
         except OSError:  # a file that is cut short
             image = None
         if image is None:
