@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import cv2
@@ -24,7 +25,8 @@ def test_version():
 
 
 def test_replay_prints_the_same_bytes_every_time():
-    first, second = (wearcam("replay", DEMO, "--json").stdout for _ in range(2))
+    first = wearcam("replay", DEMO, "--json").stdout
+    second = wearcam("replay", DEMO, "--json", env=os.environ | {"PYTHONHASHSEED": "7"}).stdout
     assert first == second
     events = [json.loads(line) for line in first.splitlines()]
     assert {"found", "grasp", "release", "lost"} == {event["kind"] for event in events}

@@ -15,7 +15,7 @@ import pytest
 import zmq
 
 import wearcam
-from tests.support import DEMO, demo_frames, refusal, replayed, until, wait_for, write_video
+from tests.support import DEMO, TEN_HZ, demo_frames, refusal, replayed, until, wait_for, write_video
 from wearcam.bus.control import request
 from wearcam.bus.messages import TOPICS, CameraHealth, HandNow, HandPlace, RecordingHealth
 from wearcam.errors import WearcamError
@@ -144,7 +144,7 @@ def test_load_model_takes_names_and_never_paths(spawn, endpoint, home, model_cop
     manifest = json.loads((model_copy / "model.json").read_text())
     (model_copy / "model.json").write_text(json.dumps(manifest | {"name": "mine"}))
     shutil.copytree(model_copy, home / "wearcam/models/mine")
-    spawn("run", DEMO, "--loop", "--endpoint", endpoint)
+    spawn("run", DEMO, TEN_HZ, "--loop", "--endpoint", endpoint)
     request("load_model", endpoint, timeout_s=30, name="mine")
     for name in (str(model_copy), "../models/mine", "absent", 7):
         with pytest.raises(WearcamError, match="folder"):
@@ -155,7 +155,7 @@ def test_load_model_takes_names_and_never_paths(spawn, endpoint, home, model_cop
 
 
 def test_listen_finds_the_daemon_unaided_and_a_second_daemon_is_refused(spawn):
-    spawn("run", DEMO, "--loop")
+    spawn("run", DEMO, TEN_HZ, "--loop")
     listener = spawn("listen", "--json")
     assert json.loads(listener.stdout.readline())["hand"] in ("left", "right")
     assert "in use by another daemon" in refusal("run", DEMO)
@@ -167,7 +167,7 @@ def test_tcp_on_loopback_and_a_killed_daemon(spawn):
     with socket.create_server(("127.0.0.1", 0)) as holder:
         endpoint = f"tcp://127.0.0.1:{holder.getsockname()[1]}"
         assert "already in use" in refusal("run", DEMO, "--endpoint", endpoint)
-    daemon = spawn("run", DEMO, "--loop", "--endpoint", endpoint)
+    daemon = spawn("run", DEMO, TEN_HZ, "--loop", "--endpoint", endpoint)
     with wearcam.subscribe(endpoint) as events:
         wait_for(events, hand="left", kind="found")
         assert request("status", endpoint)["state"]["left"]["event"]["seq"] >= 1
@@ -177,10 +177,10 @@ def test_tcp_on_loopback_and_a_killed_daemon(spawn):
 
 def test_a_restart_is_visible_and_the_client_carries_on(spawn, endpoint):
     with wearcam.subscribe(endpoint) as events:
-        daemon = spawn("run", DEMO, "--loop", "--endpoint", endpoint)
+        daemon = spawn("run", DEMO, TEN_HZ, "--loop", "--endpoint", endpoint)
         before = wait_for(events, hand="left", state="active")
         daemon.kill()
-        spawn("run", DEMO, "--loop", "--endpoint", endpoint)
+        spawn("run", DEMO, TEN_HZ, "--loop", "--endpoint", endpoint)
         after = wait_for(events, hand="left", state="free")
     assert after.run_id != before.run_id
     assert after.seq == 1 + after.missed

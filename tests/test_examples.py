@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import wearcam
-from tests.support import DEMO, until
+from tests.support import DEMO, TEN_HZ, until
 from wearcam.bus.control import request
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -15,7 +15,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs espeak-ng")
 def test_speak(spawn):
-    spawn("run", DEMO, "--loop")
+    spawn("run", DEMO, TEN_HZ, "--loop")
     assert spawn(EXAMPLES / "speak.py", program=[sys.executable]).stdout.readline().endswith("hand: something\n")
 
 
@@ -36,5 +36,5 @@ def test_the_javascript_subscriber(spawn, endpoint, tmp_path):
     if subprocess.run(["npm", "install", "--silent"], cwd=tmp_path, check=False).returncode:
         pytest.skip("needs npm to reach its registry")
     example = spawn(shutil.copy(EXAMPLES / "subscriber.mjs", tmp_path), endpoint, program=["node"])
-    spawn("run", DEMO, "--loop", "--endpoint", endpoint)
+    spawn("run", DEMO, TEN_HZ, "--loop", "--endpoint", endpoint)
     assert next(line for line in example.stdout if "grasp" in line).split()[3] == "active"

@@ -146,7 +146,7 @@ def test_the_daemon_needs_no_pytorch_and_leaves_no_telemetry(tmp_path):
     script = "import sys, wearcam.daemon.loop; print(sorted({'torch', 'timm', 'scipy', 'flask'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "XDG_CACHE"))}
-    wearcam("replay", "--left", DEMO / "left.mp4", env=environment | {"HOME": str(tmp_path)})
+    wearcam("replay", "--left", DEMO / "left.mp4", TEN_HZ, env=environment | {"HOME": str(tmp_path)})
     assert not list(tmp_path.iterdir())
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.support import DEMO, refusal, wearcam
+from tests.support import DEMO, TEN_HZ, refusal, wearcam
 
 HOSTILE = ("<script>alert(1)</script>", "=1+1")
 
@@ -117,5 +117,5 @@ def test_the_page_stands_alone_fits_and_keeps_names_as_text(logs, tmp_path, open
 
 
 def test_pictures_only_when_asked(tmp_path):
-    wearcam("report", "--pictures", DEMO, "--out", tmp_path / "a.html")
+    wearcam("report", "--pictures", DEMO, TEN_HZ, "--out", tmp_path / "a.html")
     assert "data:image/jpeg" in (tmp_path / "a.html").read_text()

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support import DEMO, refusal, replayed
+from tests.support import DEMO, TEN_HZ, refusal, replayed
 from wearcam.calibration import read_calibration
 from wearcam.daemon.config import Config, load_config
 from wearcam.errors import WearcamError
@@ -49,7 +49,9 @@ def test_the_samples_open():
     assert opened["event-log-1.jsonl"][0]["total"]["wear_s"] == 1.5
     assert opened["masks-1/autolabel.json"].frames[0].flag == "crossing"
     assert opened["recording-1/segment-00000.mcap"][0]["total"]["wear_s"] > 0
-    assert "found" in [event["kind"] for event in replayed("--left", DEMO / "left.mp4", "--model", SAMPLES / "model-1")]
+    assert "found" in [
+        event["kind"] for event in replayed("--left", DEMO / "left.mp4", "--model", SAMPLES / "model-1", TEN_HZ)
+    ]
 
 
 def damaged(content, rng):

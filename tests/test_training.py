@@ -14,6 +14,7 @@ from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
 from wearcam.learning.examples import collect
 from wearcam.perception.model import Model
+from wearcam.perception.runtime import Net
 from wearcam.pipeline import CoreSettings
 from wearcam.recording.labels import Label, read_labels, write_labels
 
@@ -76,7 +77,7 @@ def test_a_thing_unlike_all_that_were_taught_is_active_with_no_name(tmp_path):
     wearcam("train", relabelled(tmp_path / "rec", labels, ["left"]), "--out", tmp_path / "model")
     holds = {
         event["grasp_id"]: event
-        for event in replayed("--left", DEMO / "left.mp4", "--model", tmp_path / "model")
+        for event in replayed("--left", DEMO / "left.mp4", "--model", tmp_path / "model", TEN_HZ)
         if event["state"] == "active"
     }
     assert [event["object"] for event in holds.values()] == ["cup", None, "cup"]
@@ -148,6 +149,8 @@ def test_finetuning_changes_the_net_and_exports_it(tmp_path):
         atol=2e-3,
     )
     assert np.abs(tuned - default).max() > 0.01
+    rounded = Net((tmp_path / "model/state-int8.onnx").read_bytes(), "cpu")(pictures, routing)[-1]
+    assert np.linalg.norm(rounded - tuned) < np.linalg.norm(rounded - default)
     assert report(folder, "--model", tmp_path / "model")["hands"]["right"]["balanced_accuracy"] > 0.8
 
 

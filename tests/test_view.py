@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import wearcam
-from tests.support import DEMO, answer, until
+from tests.support import DEMO, TEN_HZ, answer, until
 from tests.test_model import edit_manifest
 from wearcam.bus.control import request
 
@@ -26,7 +26,7 @@ def test_it_shows_pictures_and_states_with_names_as_text(spawn, endpoint, addres
         model_copy,
         lambda fields: fields["names"].update(min_confidence=0, objects=[HOSTILE] * len(fields["names"]["objects"])),
     )
-    daemon = spawn("run", DEMO, "--loop", "--endpoint", endpoint, "--model", model_copy)
+    daemon = spawn("run", DEMO, TEN_HZ, "--loop", "--endpoint", endpoint, "--model", model_copy)
     until(lambda: HOSTILE in page.inner_text("#left-hand"))
     page.wait_for_selector("body[data-shown]")
     assert (
