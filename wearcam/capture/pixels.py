@@ -27,7 +27,7 @@ _ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_
 _LUMA_SHARES = {1: (0.2126, 0.0722), **dict.fromkeys((2, 5, 6), (0.299, 0.114))}
 # FFmpeg's scaler, which other video goes through, rounds green down. The nets notice, so both ways must agree.
 _SCALER_TINT_BGR = np.array([0, -1.7, 0])
-_LARGE_SIDE_PX = 480  # from here on, halving each plane is several times as fast as FFmpeg's scaler
+_SMALL_SIDE_PX = 640  # above this, halving each plane is several times as fast as FFmpeg's scaler
 _JPEG_QUALITY = 90
 _IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 
@@ -111,7 +111,7 @@ class Decoder:
         factor = reduction(frame.width, frame.height, min_side_px)
         size_px = frame.width // factor, frame.height // factor
         matrix = _to_bgr(frame.format.name, frame.colorspace, frame.color_range)
-        if matrix is not None and factor > 1 and min(frame.width, frame.height) >= _LARGE_SIDE_PX:
+        if matrix is not None and factor > 1 and max(frame.width, frame.height) > _SMALL_SIDE_PX:
             planes = [
                 _halved(np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width], size_px)
                 for plane in frame.planes
