@@ -10,6 +10,7 @@ import psutil
 from tqdm import trange
 
 import wearcam
+from tools.faults.usage import usage
 from wearcam.bus.messages import Event
 from wearcam.capture.pixels import Decoder
 from wearcam.capture.settings import CameraSettings
@@ -44,12 +45,10 @@ def working_day(folder: Path, hours: float, rate_hz: int) -> dict[str, float]:
                 recorder.add_event(message, origin_ns + round(message.t_s * NS_PER_S))
                 event_count += 1
         if index in (ticks // 20, ticks - 1):
-            usages.append((process.memory_info().rss / 1e6, process.num_fds(), process.num_threads()))
+            usages.append(usage(process))
     recorder.close()
     recording = wearcam.Recording(folder)
-    growth = {
-        name: last - first for name, first, last in zip(("memory, MB", "descriptors", "threads"), *usages, strict=True)
-    }
+    growth = {name: usages[1][name] - first for name, first in usages[0].items()}
     return growth | {
         "hours recorded": recording.duration_s / 3600,
         "events missing": event_count - len(recording.events()),

@@ -21,6 +21,7 @@ import zmq
 
 import wearcam
 from tools.faults.cameras import BLINDING, JpegCamera, UdpCamera
+from tools.faults.usage import usage
 from wearcam.bus.control import request
 from wearcam.bus.messages import unpack
 from wearcam.cli.demo import DEMO_RECORDING
@@ -186,10 +187,8 @@ class Trial:
         samples = []
         for _ in range(10):
             time.sleep(0.15)
-            samples.append((self._daemon.memory_info().rss / 1e6, self._daemon.num_fds(), self._daemon.num_threads()))
-        return dict(
-            zip(("memory, MB", "descriptors", "threads"), map(min, zip(*samples[5:], strict=True)), strict=True)
-        )
+            samples.append(usage(self._daemon))
+        return {name: min(sample[name] for sample in samples[5:]) for name in samples[0]}
 
     def _check_afterwards(self, states: list[tuple[float, str, bool]]) -> None:
         for t_s, hand, is_known in states:
