@@ -153,6 +153,12 @@ def stop_on_signal() -> threading.Event:
     return stop
 
 
+def wait_for(stop: threading.Event) -> None:
+    # A signal that comes just as a wait begins is handled only when that wait ends.
+    while not stop.wait(0.5):
+        pass
+
+
 def restore_signals() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

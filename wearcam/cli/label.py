@@ -39,7 +39,7 @@ def label(recording: Path, port: int, sync: str | None, config_path: Path | None
     threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
     click.echo(address)
     click.echo("Open that address in a browser on this computer. Ctrl-C ends.", err=True)
-    stop.wait()
+    common.wait_for(stop)
     guesser.stopping.set()
     server.shutdown()
     guesser.join(2)

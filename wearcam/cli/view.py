@@ -53,4 +53,4 @@ def view(host: str, port: int, while_stdin: bool, config_path: Path | None, endp
         click.echo(address)
     if while_stdin:  # so that it ends with the demo, however that ends
         threading.Thread(target=_set_when_stdin_ends, args=(stop,), daemon=True).start()
-    stop.wait()
+    common.wait_for(stop)
