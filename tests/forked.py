@@ -12,7 +12,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     ["wearcam.cli", "wearcam.daemon.loop", "wearcam.learning.training", "wearcam.web.report_page", "onnxruntime"]
 )
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # wearcam would set it only after that import
+os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENBLAS_NUM_THREADS="1")  # wearcam would set these too late
 
 
 def _command(arguments, environment, cwd, outputs):
