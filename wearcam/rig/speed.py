@@ -17,11 +17,13 @@ def speed_finding(config: Config, sample: Path) -> Finding:
     """From replaying `sample` with this rig's roles, model and provider."""
     roles = tuple(role for role in ROLES if config.cameras.by_slot[role].source) or ROLES
     plain = Config(model=config.model, provider=config.provider, rest=False)
-    ticks = iter(replay := open_replay(plain, open_take(plain, sample).only(roles).sources))
-    list(itertools.islice(ticks, _WARM_UP_TICKS))
-    start_s = time.monotonic()
-    count = 1 + sum(1 for _ in itertools.takewhile(lambda _: time.monotonic() < start_s + _MEASURING_S, ticks))
-    rate_hz = _HEADROOM * count / (time.monotonic() - start_s)
+    replay = open_replay(plain, open_take(plain, sample).only(roles).sources)
+    with replay.cameras:
+        steps = map(replay.pipeline.step, replay.cameras)  # on one thread, as in the daemon
+        list(itertools.islice(steps, _WARM_UP_TICKS))
+        start_s = time.monotonic()
+        count = 1 + sum(1 for _ in itertools.takewhile(lambda _: time.monotonic() < start_s + _MEASURING_S, steps))
+        rate_hz = _HEADROOM * count / (time.monotonic() - start_s)
     if rate_hz >= config.max_rate_hz:
         return Finding("speed", f"this computer holds {config.max_rate_hz:g} Hz, and could do about {rate_hz:.0f}")
     quicker = 'try provider = "int8", ' * (replay.pipeline.model.runs_on == "cpu" and config.provider != "int8")
