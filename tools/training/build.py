@@ -38,29 +38,29 @@ def _prepare(data: Path, work: Path, effort: Effort) -> None:
     torch.set_num_threads(1)
 
 
-def _finish(data: Path, work: Path, fold: str | None, samples: state.Samples, base: Path, out: Path) -> None:
-    """`out` already holds the segmenter."""
+def _finish(
+    data: Path, work: Path, fold: str | None, samples: state.Samples, segmenter: SegmentationNet, base: Path, out: Path
+) -> None:
     effort, clip_sets = SHORT if fold else FULL, [name for name in sources.without(fold) if name in sources.CLIP_SETS]
     net = state.train_with_clips(samples, clip_sets, effort.clip_steps, work / f"state-{fold or 'all'}.pt", base)
     fit_sight(net, samples, data, work, clip_sets, effort.sight_rounds)
     recordings = assemble.rendered_recordings(work, assemble.TUNING_SEEDS[: effort.tuning_recordings])
+    out.mkdir(parents=True, exist_ok=True)
+    export.export_segmentation_net(segmenter, out)
     export.export_state_net(net, out, samples.with_clips(clip_sets))
     assemble.complete_model(out, sources.clips(data, clip_sets), recordings)
 
 
-def _segmenter(data: Path, work: Path, fold: str | None, out: Path) -> SegmentationNet:
+def _segmenter(data: Path, work: Path, fold: str | None) -> SegmentationNet:
     steps = (SHORT if fold else FULL).segmenter_steps
-    net = train_segmenter(data, work, sources.without(fold), steps, work / f"segmenter-{fold or 'all'}.pt")
-    out.mkdir(parents=True, exist_ok=True)
-    export.export_segmentation_net(net, out)
-    return net
+    return train_segmenter(data, work, sources.without(fold), steps, work / f"segmenter-{fold or 'all'}.pt")
 
 
 def build_default(data: Path, work: Path, out: Path) -> None:
     _prepare(data, work, FULL)
-    samples = state.Samples(data, work, _segmenter(data, work, None, out))
+    samples = state.Samples(data, work, segmenter := _segmenter(data, work, None))
     state.train_base(samples, FULL.state_steps, base := work / "state-base.pt", is_distilled=True)
-    _finish(data, work, None, samples, base, out)
+    _finish(data, work, None, samples, segmenter, base, out)
 
 
 def build_folds(data: Path, work: Path) -> None:
@@ -69,5 +69,4 @@ def build_folds(data: Path, work: Path) -> None:
     samples = state.Samples(data, work, export.load_segmentation_net(DEFAULT_MODEL))
     state.train_base(samples, SHORT.state_steps, base := work / "state-fold-base.pt", is_distilled=False)
     for fold in reversed(sources.FOLDS):
-        _segmenter(data, work, fold, out := work / "folds" / fold)
-        _finish(data, work, fold, samples, base, out)
+        _finish(data, work, fold, samples, _segmenter(data, work, fold), base, work / "folds" / fold)
