@@ -68,7 +68,8 @@ class OnlineDecoder:
 
     def _close_segment(self) -> list[Change]:
         scores, came_from = self._through_open_segment()
-        self._closed_scores, self._closed_features = [score - max(scores) for score in scores], self._open_features
+        best = max(scores)
+        self._closed_scores, self._closed_features = [score - best for score in scores], self._open_features
         if self._open_is_pending:
             self._pointers.append(came_from)
         return self._commit([row[0] for row in self._paths(list(self._pointers))[1:] if len(set(row)) == 1])

@@ -26,7 +26,9 @@ def speed_finding(config: Config, sample: Path) -> Finding:
         rate_hz = _HEADROOM * count / (time.monotonic() - start_s)
     if rate_hz >= config.max_rate_hz:
         return Finding("speed", f"this computer holds {config.max_rate_hz:g} Hz, and could do about {rate_hz:.0f}")
-    quicker = 'try provider = "int8", ' * (replay.pipeline.model.runs_on == "cpu" and config.provider != "int8")
+    quicker = 'try provider = "int8", ' * (
+        replay.pipeline.model.state_net.provider == "cpu" and config.provider != "int8"
+    )
     fix = f"close other programs, {quicker}or set max_rate_hz = {max(int(rate_hz), 2)}"
     return Finding(
         "speed",
