@@ -7,7 +7,7 @@ import click
 from tools.faults.day import working_day
 from tools.faults.live import Trial
 
-_MAX_GROWTH = {"memory, MB": 5, "descriptors": 0, "threads": 0, "events missing": 0}
+_MAX_GROWTH = {"memory, MB": 5, "descriptors": 0, "threads": 0, "pictures dropped": 0, "events missing": 0}
 
 
 def _finish(figures: dict[str, float], problems: list[str]) -> None:
@@ -46,9 +46,9 @@ def live(minutes: float, seed: int, recovery_s: float) -> None:
 
 @main.command()
 @click.option("--hours", default=12.0, show_default=True)
-@click.option("--rate-hz", default=30, type=click.IntRange(2, 30), show_default=True)
+@click.option("--rate-hz", default=30, type=click.IntRange(2, 30), show_default=True, help="Of the core.")
 def day(hours: float, rate_hz: int) -> None:
-    """Soak the core and the recorder. At 30 Hz it needs 3 GB of disk for each hour."""
+    """Soak the core and the recorder. The recorder gets 30 frames a second, and needs 3 GB of disk for each hour."""
     with tempfile.TemporaryDirectory() as folder:
         _finish(working_day(Path(folder, "day"), hours, rate_hz), [])
 
