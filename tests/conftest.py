@@ -1,7 +1,6 @@
 import os
 import shutil
 import signal
-import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from tests.fake_machine import Machine
-from tests.support import WEARCAM, can_render, demo_frames, jpeg, simulate
+from tests.support import can_render, demo_frames, jpeg, launch, simulate
 from tools.mjpeg_server import MjpegServer
 from wearcam.perception.model import DEFAULT_MODEL, Model
 
@@ -68,15 +67,15 @@ def spawn():
     """Starts a wearcam command in another process, which is killed after the test."""
     processes = []
 
-    def start(*arguments, program=WEARCAM, **options):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        processes.append(subprocess.Popen([*program, *map(str, arguments)], **pipes | options))
+    def start(*arguments, **options):
+        processes.append(launch(*arguments, **options))
         return processes[-1]
 
     yield start
     for process in processes:
         process.kill()
         process.communicate()
+        process.wait()
 
 
 @pytest.fixture(scope="module")

@@ -4,37 +4,44 @@ import multiprocessing
 import os
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
-_STREAMS = ("stdout", "stderr")
+from wearcam.cli import main
+from wearcam.cli.record import record
+
+_COMMANDS = {"wearcam": main, "wearcam-record": record}
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["wearcam.cli", "wearcam.daemon.loop", "wearcam.learning.training", "wearcam.web.report_page", "onnxruntime"]
-)
+_CONTEXT.set_forkserver_preload(["tests.preloaded"])
 os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENBLAS_NUM_THREADS="1")  # wearcam would set these too late
 
 
-def _command(arguments, environment, cwd, outputs):
-    from wearcam.cli import main
-
+def _command(argv, environment, cwd, outputs):
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(cwd)
-    for descriptor, name in enumerate(_STREAMS, 1):
-        os.dup2(os.open(Path(outputs, name), os.O_WRONLY | os.O_CREAT), descriptor)
-    sys.argv = ["wearcam", *arguments]
-    main(prog_name="wearcam")
+    for descriptor, output in enumerate(outputs, 1):
+        os.dup2(output.fileno(), descriptor)
+    sys.argv = argv
+    _COMMANDS[argv[0]](prog_name=argv[0])
 
 
-def run_forked(arguments, cwd=None):
-    with tempfile.TemporaryDirectory() as outputs:
-        process = _CONTEXT.Process(target=_command, args=(arguments, dict(os.environ), cwd or os.getcwd(), outputs))
-        process.start()
-        try:
-            process.join()
-        finally:
-            process.kill()
-        return subprocess.CompletedProcess(
-            arguments, process.exitcode, *(Path(outputs, name).read_text() for name in _STREAMS)
-        )
+class Forked:
+    """As much of `subprocess.Popen` as the tests use."""
+
+    def __init__(self, argv, cwd=None, stderr=subprocess.PIPE):
+        readers, writers = zip(*(_CONTEXT.Pipe(duplex=False) for _ in range(2)), strict=True)
+        outputs = writers[0], writers[stderr != subprocess.STDOUT]
+        self._process = _CONTEXT.Process(target=_command, args=(argv, dict(os.environ), cwd or os.getcwd(), outputs))
+        self._process.start()
+        self.kill, self.terminate = self._process.kill, self._process.terminate
+        self.stdout, self.stderr = (os.fdopen(os.dup(reader.fileno())) for reader in readers)
+        for end in readers + writers:
+            end.close()
+
+    def wait(self):
+        self._process.join()
+        return self._process.exitcode
+
+    def communicate(self):
+        errors = ThreadPoolExecutor().submit(self.stderr.read)
+        return self.stdout.read(), errors.result()

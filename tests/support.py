@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.forked import run_forked
+from tests.forked import Forked
 from tools.simulator.hand import ASSET_PATH
 from wearcam.capture.kinds import open_source
 from wearcam.capture.settings import CameraSettings
@@ -24,20 +24,30 @@ from wearcam.ticks import Frame, Packet
 
 WEARCAM = [sys.executable, "-m", "wearcam"]
 RECORD = [sys.executable, "-c", "from wearcam.cli.record import record; record()"]
+WITHOUT_TORCH = [sys.executable, "-c", "import sys; sys.modules['torch'] = None; from wearcam.cli import main; main()"]
 DEMO = DEMO_RECORDING
 TEN_HZ = f"--config={Path(__file__).with_name('ten_hz.toml')}"
 MS = 1_000_000
 
 
-def wearcam(*arguments, status=0, program=WEARCAM, **options):
+def launch(*arguments, program=WEARCAM, is_fresh=False, **options):
+    """Forks where it can. `is_fresh` is for tests of how the interpreter starts and ends."""
     arguments = list(map(str, arguments))
-    if program == WEARCAM and options.keys() <= {"cwd"}:
-        result = run_forked(arguments, **options)
-    else:
-        result = subprocess.run([*program, *arguments], capture_output=True, text=True, **options)
-    assert result.returncode == status, result.stderr
-    assert "Traceback" not in result.stderr
-    return result
+    if program in (WEARCAM, RECORD) and not is_fresh and options.keys() <= {"cwd", "stderr"}:
+        return Forked(["wearcam" if program == WEARCAM else "wearcam-record", *arguments], **options)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*program, *arguments], **pipes | options)
+
+
+def wearcam(*arguments, status=0, **options):
+    process = launch(*arguments, **options)
+    try:
+        stdout, stderr = process.communicate()
+        assert process.wait() == status, stderr
+    finally:
+        process.kill()
+    assert "Traceback" not in stderr
+    return subprocess.CompletedProcess(arguments, status, stdout, stderr)
 
 
 def refusal(*arguments, **options):

@@ -44,7 +44,7 @@ def bare(endpoint):
 
 
 def assert_run_equals_replay(spawn, bare, endpoint, recording):
-    daemon, events, drops = spawn("run", recording, "--endpoint", endpoint), {}, 0
+    daemon, events, drops = spawn("run", recording, "--endpoint", endpoint, is_fresh=True), {}, 0
     for topic, message in bare(""):
         if topic == "health":
             drops = sum(camera["drops"] for camera in message["cameras"].values())
@@ -104,7 +104,17 @@ def test_pictures_can_be_withheld(spawn, bare, endpoint, tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_it_cleanly_even_with_a_stalled_camera(spawn, endpoint, camera_server, number):
     camera_server.is_stalled = True
-    daemon = spawn("run", "--left", DEMO / "left.mp4", "--right", camera_server.url, "--loop", "--endpoint", endpoint)
+    daemon = spawn(
+        "run",
+        "--left",
+        DEMO / "left.mp4",
+        "--right",
+        camera_server.url,
+        "--loop",
+        "--endpoint",
+        endpoint,
+        is_fresh=True,
+    )
     with wearcam.subscribe(endpoint) as events:
         wait_for(events, hand="left", kind="found")
         daemon.send_signal(number)
@@ -156,7 +166,7 @@ def test_load_model_takes_names_and_never_paths(spawn, endpoint, home, model_cop
 
 def test_listen_finds_the_daemon_unaided_and_a_second_daemon_is_refused(spawn):
     spawn("run", DEMO, TEN_HZ, "--loop")
-    listener = spawn("listen", "--json")
+    listener = spawn("listen", "--json", is_fresh=True)
     assert json.loads(listener.stdout.readline())["hand"] in ("left", "right")
     assert "in use by another daemon" in refusal("run", DEMO)
     listener.send_signal(signal.SIGINT)

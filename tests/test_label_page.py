@@ -8,16 +8,25 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import DEMO, TEN_HZ, answer, demo_frames, source, until, wearcam, write_video
+from tests.support import TEN_HZ, answer, demo_frames, source, until, wearcam, write_video
 from wearcam.capture.seeking import Seeker
 from wearcam.recording.labels import read_labels
+from wearcam.vocabulary import ROLES
 
 HOSTILE = "=1+1<img src=x onerror=alert(1)>"
 
 
+@pytest.fixture(scope="module")
+def first_holds(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first-holds")
+    for role in ROLES:
+        write_video(folder / f"{role}.mp4", demo_frames(role)[:210])
+    return folder
+
+
 @pytest.fixture
-def recording(tmp_path):
-    return shutil.copytree(DEMO, tmp_path / "rec", ignore=shutil.ignore_patterns("labels.csv"))
+def recording(first_holds, tmp_path):
+    return shutil.copytree(first_holds, tmp_path / "rec")
 
 
 @pytest.fixture

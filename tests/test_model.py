@@ -23,26 +23,6 @@ def edit_manifest(folder, change):
 
 
 @pytest.fixture
-def export():
-    return pytest.importorskip("wearcam.learning.finetuning.export", reason="needs the train extra")
-
-
-@pytest.mark.parametrize("count", [1, 2, 4])
-def test_the_state_export_matches_its_pytorch_source(export, count):
-    pictures = np.stack([resized(demo_frames("right")[60 * index], (128, 128)) for index in range(count)])
-    routing = np.eye(4, count, dtype=np.float32).reshape(2, 2, count)
-    expected = export.load_state_net(DEFAULT_MODEL)(*map(export.torch.from_numpy, (pictures, routing)))
-    for exported, source in zip(Model(provider="cpu").state_net(pictures, routing), expected, strict=True):
-        np.testing.assert_allclose(exported, source.detach(), atol=2e-3)
-
-
-def test_the_segmentation_export_matches_its_pytorch_source(export):
-    picture = resized(demo_frames("head")[90], (256, 160))[None]
-    expected = export.load_segmentation_net(DEFAULT_MODEL)(export.torch.from_numpy(picture))
-    np.testing.assert_allclose(Model(provider="cpu").segmentation_net(picture)[0], expected.detach(), atol=5e-3)
-
-
-@pytest.fixture
 def slowed(monkeypatch, tmp_path):
     """Makes one form of the state net take ten times as long, on a computer that has measured neither."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

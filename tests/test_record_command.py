@@ -158,7 +158,9 @@ def test_at_the_quota_it_says_so_and_events_go_on(spawn, tmp_path, endpoint):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_signal_leaves_a_recording_that_replays(spawn, tmp_path, endpoint, camera_server, number):
-    process = spawn("--right", camera_server.url, "--out", tmp_path / "rec", "--endpoint", endpoint, program=RECORD)
+    process = spawn(
+        "--right", camera_server.url, "--out", tmp_path / "rec", "--endpoint", endpoint, program=RECORD, is_fresh=True
+    )
     until_recording(endpoint, 2)
     process.send_signal(number)
     assert process.wait() == (0 if number == signal.SIGINT else -number)

@@ -88,14 +88,14 @@ def test_participants_are_never_pooled(logs, tmp_path):
     for name in ("x", "y"):
         (tmp_path / name).mkdir()
         shutil.copy(DEMO / "left.mp4", tmp_path / name)
-    people = report(tmp_path / "a.json", logs, tmp_path / "x", tmp_path / "y")
+    people = report(tmp_path / "a.json", logs, tmp_path / "x", tmp_path / "y", TEN_HZ)
     assert [(each["participant"], each["total"]["wear_s"]) for each in people] == [
         ("P01", 8100),
         ("P02", 60),
         (None, 16),
         (None, 16),
     ]
-    (named,) = report(tmp_path / "b.json", tmp_path / "x", tmp_path / "y", "--participant", "P03")
+    (named,) = report(tmp_path / "b.json", tmp_path / "x", tmp_path / "y", "--participant", "P03", TEN_HZ)
     assert named["total"]["wear_s"] == 32
 
 

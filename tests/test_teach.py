@@ -68,7 +68,7 @@ def test_with_no_daemon_it_opens_the_camera_and_the_next_run_uses_the_model(spaw
 
 
 def test_an_interruption_leaves_no_labels_and_no_model(spawn, camera_server, home):
-    process = spawn("teach", "cup", "--right", camera_server.url)
+    process = spawn("teach", "cup", "--right", camera_server.url, is_fresh=True)
     assert process.stdout.readline().startswith("step 1 of 6")
     process.send_signal(signal.SIGINT)
     assert (process.wait(), "the model is unchanged" in process.stderr.read()) == (2, True)

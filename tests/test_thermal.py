@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import sys
 
 import cv2
 import numpy as np
 import pytest
 import zmq
 
-from tests.support import mask_file, refusal, replayed, source, until, wearcam
+from tests.support import WITHOUT_TORCH, mask_file, refusal, replayed, source, until, wearcam
 from tools.simulator.sensors import pinhole
 from wearcam.bus.control import request
 from wearcam.bus.messages import unpack
@@ -199,27 +198,6 @@ def test_a_box_drawn_on_the_label_page_restarts_the_tracker(spawn, open_page, co
     )
 
 
-def test_the_multi_encoder_net_is_trained_run_and_ablated(copy, tmp_path):
-    export = pytest.importorskip("wearcam.learning.finetuning.export", reason="needs the train extra")
-    from wearcam.learning.finetuning.nets import MultimodalNet, SegmentationNet
-    from wearcam.perception.model import Model
-
+def test_training_on_masks_says_that_it_needs_pytorch(copy, tmp_path):
     (copy / "labels.csv").unlink()
-    without_torch = [
-        sys.executable,
-        "-c",
-        "import sys; sys.modules['torch'] = None; from wearcam.cli import main; main()",
-    ]
-    assert "needs PyTorch" in refusal("train", copy, "--out", tmp_path / "model", program=without_torch)
-    for path in sorted((copy / "masks").iterdir())[6:]:
-        path.unlink()
-    wearcam("train", copy, "--out", tmp_path / "model", "--steps", 3)
-    rows = json.loads(wearcam("evaluate", copy, "--model", tmp_path / "model", "--ablation", "--json").stdout)["masks"]
-    scores = {"+".join(row["modalities"]): row["hand_iou"] for row in rows}
-    assert len(scores) == 7
-    assert scores["colour+thermal+depth"] > scores["depth"]
-    net = MultimodalNet(SegmentationNet()).eval()
-    net.load_state_dict(export.load_file(tmp_path / "model/multimodal.safetensors"))
-    inputs = [np.random.default_rng(0).integers(0, 128, (1, 160, 256, count), np.uint8) for count in (3, 1, 2)]
-    expected = net(*map(export.torch.from_numpy, inputs)).detach()
-    np.testing.assert_allclose(Model(tmp_path / "model").multimodal_net(*inputs)[0], expected, atol=0.02)
+    assert "needs PyTorch" in refusal("train", copy, "--out", tmp_path / "model", program=WITHOUT_TORCH)

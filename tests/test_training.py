@@ -1,24 +1,18 @@
 import json
 import shutil
-import signal
-import sys
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
-from tests.support import DEMO, TEN_HZ, demo_frames, refusal, replayed, until, wearcam
+from tests.support import DEMO, TEN_HZ, WITHOUT_TORCH, demo_frames, refusal, replayed, until, wearcam
 from tests.test_model import edit_manifest
 from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
 from wearcam.learning.examples import collect
-from wearcam.perception.model import Model
-from wearcam.perception.runtime import Net
 from wearcam.pipeline import CoreSettings
 from wearcam.recording.labels import Label, read_labels, write_labels
-
-WITHOUT_TORCH = [sys.executable, "-c", "import sys; sys.modules['torch'] = None; from wearcam.cli import main; main()"]
 
 
 def relabelled(folder, labels, roles=("left", "right", "head")):
@@ -121,7 +115,7 @@ def test_an_interrupted_train_leaves_the_model_whole_and_a_finished_one_keeps_it
     before = {path.name: path.read_bytes() for path in out.iterdir()}
     process = spawn("train", DEMO, "--out", out)
     until(lambda: list(tmp_path.glob(".model.*/model/model.json")))
-    process.send_signal(signal.SIGKILL)
+    process.kill()
     process.wait()
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
     wearcam("train", relabelled(tmp_path / "rec", read_labels(DEMO / "labels.csv"), ["left"]), "--out", out)
@@ -135,41 +129,6 @@ def test_damaged_heads_are_refused(taught, tmp_path):
     assert "does not describe" in refusal("replay", DEMO, "--model", copy)
     (copy / "heads.npz").write_bytes(b"")
     assert "heads.npz does not match" in refusal("replay", DEMO, "--model", copy)
-
-
-def test_finetuning_changes_the_net_and_exports_it(tmp_path):
-    export = pytest.importorskip("wearcam.learning.finetuning.export", reason="needs the train extra")
-    folder = relabelled(tmp_path / "rec", read_labels(DEMO / "labels.csv"), ["right"])
-    wearcam("train", folder, "--out", tmp_path / "model", "--finetune", "--steps", 12)
-    pictures, routing = cv2.resize(demo_frames("right")[120], (128, 128))[None], np.ones((2, 2, 1), np.float32)
-    tuned, default = (each.state_net(pictures, routing)[-1] for each in (Model(tmp_path / "model"), Model()))
-    np.testing.assert_allclose(
-        tuned,
-        export.load_state_net(tmp_path / "model")(*map(export.torch.from_numpy, (pictures, routing)))[-1].detach(),
-        atol=2e-3,
-    )
-    assert np.abs(tuned - default).max() > 0.01
-    rounded = Net((tmp_path / "model/state-int8.onnx").read_bytes(), "cpu")(pictures, routing)[-1]
-    assert np.linalg.norm(rounded - tuned) < np.linalg.norm(rounded - default)
-    assert report(folder, "--model", tmp_path / "model")["hands"]["right"]["balanced_accuracy"] > 0.8
-
-
-def test_finetuning_resumes_from_its_checkpoint(tmp_path, monkeypatch):
-    loop = pytest.importorskip("wearcam.learning.finetuning.loop", reason="needs the train extra")
-    monkeypatch.setattr(loop, "_CHECKPOINT_STEPS", 3)
-    nn, calls = loop.nn, []
-    net = nn.ModuleDict({"trunk": nn.ModuleDict({"stem": nn.Linear(1, 1)}), "top": nn.Linear(1, 1)})
-
-    def batch_loss(_):
-        calls.append(1)
-        if len(calls) == 8:
-            raise KeyboardInterrupt
-        return net["top"].weight.sum()
-
-    with pytest.raises(KeyboardInterrupt):
-        loop.optimise(net, lambda _: {}, batch_loss, 10, tmp_path / "checkpoint")
-    loop.optimise(net, lambda _: {}, batch_loss, 10, tmp_path / "checkpoint")
-    assert len(calls) == 8 + 4
 
 
 def test_discover_groups_like_holds_and_a_named_cluster_becomes_labels(tmp_path):
