@@ -30,7 +30,7 @@ class SlowLexicon:
 
 
 def events(model, namer=None):
-    return list(Replay(model, open_sources(Config(), DEMO, {}), CoreSettings(max_rate_hz=10), namer=namer).events())
+    return list(Replay(model, open_sources(Config(), DEMO, {}), CoreSettings(max_rate_hz=5), namer=namer).events())
 
 
 def states(found):

@@ -14,7 +14,7 @@ import pytest
 
 import wearcam
 from tests import support
-from tests.support import DEMO, refusal, until, wait_for
+from tests.support import DEMO, TEN_HZ, refusal, until, wait_for
 from tests.test_record_command import press
 from wearcam.bus.control import request
 from wearcam.daemon.background import background_daemon
@@ -172,27 +172,13 @@ def test_the_wheel_ships_the_model_the_demo_the_unit_and_the_rules(tmp_path):
     copy = shutil.copytree(
         root, tmp_path / "source", symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info")
     )
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "--no-deps",
-            "--no-build-isolation",
-            "--target",
-            tmp_path / "site",
-            copy,
-        ],
-        check=True,
-    )
+    options = ["-q", "--no-deps", "--no-compile", "--no-build-isolation", "--target", tmp_path / "site"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, copy], check=True)
     shipped = {path.name for path in (tmp_path / "site/wearcam").rglob("*") if not path.is_symlink()}
     assert {
         path.name for folder in ("models", "systemd", "udev", "wearcam/demo") for path in (root / folder).iterdir()
     } <= shipped
     assert {"wearcam", "wearcam-record"} <= {path.name for path in (tmp_path / "site/bin").iterdir()}
-    result = support.wearcam(
-        "replay", "--json", "--left", tmp_path / "site/wearcam/demo/left.mp4", cwd=tmp_path / "site"
-    )
+    video = tmp_path / "site/wearcam/demo/left.mp4"
+    result = support.wearcam("replay", "--json", "--left", video, TEN_HZ, cwd=tmp_path / "site", is_fresh=True)
     assert json.loads(result.stdout.partition("\n")[0])["v"] == 1

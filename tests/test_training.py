@@ -78,7 +78,8 @@ def test_a_thing_unlike_all_that_were_taught_is_active_with_no_name(tmp_path):
 
 
 def test_evaluate_scores_each_task_compares_plots_and_knows_its_training_footage(taught, tmp_path):
-    found = report(DEMO, "--model", taught, "--compare", "--plots", tmp_path / "plots.html")
+    (five_hz := tmp_path / "config.toml").write_text("max_rate_hz = 5")  # each comparison is a replay
+    found = report(DEMO, "--model", taught, "--compare", "--plots", tmp_path / "plots.html", "--config", five_hz)
     assert found["trained_on"] == [str(DEMO)]
     assert found["gesture_accuracy"] > 0.8
     assert found["confusion"]["object"]["cup"].keys() >= {"=CUP"}
