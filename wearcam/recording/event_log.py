@@ -25,6 +25,7 @@ from wearcam.vocabulary import Hand, Kind, State
 FORMAT_VERSION = 1
 HEARTBEAT_S = 10.0
 _MAX_LOG_MB = 512
+_CLOSE_TIMEOUT_S = 10.0  # for a slow disk to take the last events
 _Seconds = Annotated[float, Field(ge=0, le=366 * 86_400)]
 _MAX_QUEUED_LINES = 10_000  # beyond it the newest are dropped, which the events' `seq` shows
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class EventLog:
 
     def close(self) -> None:
         self._add(None)
-        self._thread.join(0.3)
+        self._thread.join(_CLOSE_TIMEOUT_S)
 
     def _run(self) -> None:
         unwritten, has_failed = b"", False

@@ -17,13 +17,13 @@ from wearcam.files import sync_folder
 from wearcam.recording.episodes import Episodes, MarkKind
 from wearcam.recording.format import EVENTS, FORMAT_VERSION, MARKS, SEGMENT_NS, VIDEO_CODECS, segment_name
 from wearcam.recording.segment_writer import SegmentWriter, Stream
-from wearcam.recording.space import Allowance, Limits, check_new_recording
+from wearcam.recording.space import MB, Allowance, Limits, check_new_recording
 from wearcam.ticks import Packet
 from wearcam.vocabulary import NS_PER_S, ROLES, SLOTS, Slot
 
 _SYNC_PERIOD_S = 0.3
 _MAX_QUEUED_BYTES = 96 << 20  # beyond it the newest pictures are dropped
-_CLOSE_TIMEOUT_S = 0.8
+_QUIET_CLOSE_S, _CLOSE_TIMEOUT_S = 1.0, 30.0  # the systemd unit allows for both
 log = logging.getLogger(__name__)
 
 
@@ -131,8 +131,15 @@ class Recorder:
         self._closing.set()
 
     def close(self) -> None:
+        """Waits for a slow disk, since the queue holds the last pictures and marks, but not for a dead one."""
         self.stop()
-        self._thread.join(_CLOSE_TIMEOUT_S)
+        self._thread.join(_QUIET_CLOSE_S)
+        if self.is_active:
+            log.warning("waiting for the disk to take the last %.0f MB of %s", self._queued_bytes / MB, self.folder)
+            self._thread.join(_CLOSE_TIMEOUT_S)
+        if self.is_active:
+            self.stopped_because = "the disk did not take the end of the recording in time"
+            log.error("recording to %s stopped: %s", self.folder, self.stopped_because)
 
     def _run(self) -> None:
         try:
