@@ -164,6 +164,46 @@ def test_a_slow_disk_drops_pictures_to_the_next_keyframe_and_blocks_no_one(tmp_p
     assert sink.health().drops == 5
 
 
+def test_closing_waits_for_a_slow_disk_to_take_the_last_picture_and_mark(tmp_path, stuck_disk):
+    sink = start(tmp_path / "rec")
+    add(sink, 0)
+    sink.mark("start")
+    sink.mark("discard")
+    threading.Timer(1.5, stuck_disk.set).start()
+    sink.close()
+    recording = Recording(sink.folder)
+    assert (times_ms(recording), [episode.discarded for episode in recording.episodes()]) == ([0], [True])
+    assert sink.stopped_because is None
+
+
+def test_closing_gives_up_on_a_dead_disk_and_says_so(tmp_path, stuck_disk, monkeypatch):
+    monkeypatch.setattr(recorder, "_CLOSE_TIMEOUT_S", 0)
+    sink = start(tmp_path / "rec")
+    add(sink, 0)
+    sink.close()
+    assert "did not take the end" in sink.health().stopped_because
+
+
+def test_marks_are_read_without_the_pictures_and_a_spoilt_index_or_picture_costs_none(tmp_path, caplog):
+    sink = start(tmp_path / "rec")
+    for index in range(3):
+        add(sink, index, bytes([index + 1]) * 2 * MB)  # each fills a chunk
+    sink.mark("start", "pour")
+    finished(sink)
+    (path,) = sink.folder.iterdir()
+    content = path.read_bytes()
+
+    path.write_bytes(content.replace(b"\2" * 99, b"\0" * 99, 1))
+    assert [episode.task for episode in Recording(sink.folder).episodes()] == ["pour"]
+    assert not caplog.text
+    assert times_ms(Recording(sink.folder)) == [0]
+    assert "is damaged" in caplog.text
+
+    path.write_bytes(b"/narks".join(content.rsplit(b"/marks", 1)))
+    assert [episode.task for episode in Recording(sink.folder).episodes()] == ["pour"]
+    assert times_ms(Recording(sink.folder)) == [0, 1, 2]
+
+
 def test_the_quota_counts_earlier_recordings_and_deletes_nothing(tmp_path, hasty):
     first = start(tmp_path / "first", quota_bytes=MB)
     add(first, 0, bytes(700_000))

@@ -95,13 +95,12 @@ class Recording:
             # A batch that began just before the minute ends in the earlier segment.
             if (number + 2) * SEGMENT_NS <= from_ns:
                 continue
-            is_partway = from_ns > number * SEGMENT_NS
-            for channel, message in segment.messages(self.start_unix_ns + from_ns if is_partway else 0):
-                if channel.topic == f"/{name}" and message.log_time - self.start_unix_ns >= from_ns:
-                    about = channel.metadata
-                    stream = Stream(name, about["encoding"], int(about["rotate_deg"]), about["mirror"] == "true")
-                    yield Stored(stream, message.log_time - self.start_unix_ns, message.data)
-            if segment.is_damaged and number != last:
+            for channel, message in segment.messages(f"/{name}", self.start_unix_ns + from_ns):
+                about = channel.metadata
+                stream = Stream(name, about["encoding"], int(about["rotate_deg"]), about["mirror"] == "true")
+                yield Stored(stream, message.log_time - self.start_unix_ns, message.data)
+            # A last segment with no index was cut off, or is being written.
+            if segment.is_damaged and (segment.is_indexed or number != last):
                 log.warning("%s is damaged; the rest of that minute of %s is left out", segment.path, name)
 
     def frames(self, name: str, from_ns: int = 0) -> Iterator[Frame]:

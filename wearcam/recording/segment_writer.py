@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcap.writer import CompressionType, IndexType, Writer
+from mcap.writer import CompressionType, Writer
 
 from wearcam import __version__
 from wearcam.files import sync_folder
@@ -36,10 +36,7 @@ class SegmentWriter:
     def __init__(self, path: Path, header: dict[str, str], file_mode: int) -> None:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, file_mode)
         self._file = os.fdopen(descriptor, "wb")
-        # Pictures are compressed already, and a reader needs to find only chunks, not single messages.
-        self._writer = Writer(
-            self._file, compression=CompressionType.NONE, index_types=IndexType.CHUNK | IndexType.METADATA
-        )
+        self._writer = Writer(self._file, compression=CompressionType.NONE)  # pictures are compressed already
         self._schema_ids: dict[str, int] = {}
         self._channel_ids: dict[Stream, int] = {}
         self._writer.start(library=f"wearcam {__version__}")
