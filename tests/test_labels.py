@@ -73,3 +73,10 @@ def test_written_names_read_back_and_are_no_formula(tmp_path, name):
     write_labels(path := tmp_path / "labels.csv", labels := [Label("left", 0, 1, "active", None, name)])
     assert read_labels(path) == labels
     assert list(csv.reader(path.read_text().splitlines()))[1][-1][0] not in "=+-@"
+
+
+def test_saving_keeps_a_private_file_private(tmp_path):
+    write_labels(path := tmp_path / "labels.csv", [])
+    path.chmod(0o600)
+    write_labels(path, [Label("left", 0, 1, "free")])
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -32,6 +32,8 @@ def write_whole(path: Path, content: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
+                if path.exists():
+                    shutil.copymode(path, draft)  # what its owner made private stays so
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
