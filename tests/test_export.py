@@ -89,6 +89,13 @@ def test_lerobot_frames_and_states_sit_on_one_grid(recording, tmp_path):
     assert "not empty" in refusal("export", recording, "--format", "lerobot", "--out", tmp_path / "set")
 
 
+@pytest.mark.parametrize("fps", [15, 60])
+def test_a_recording_is_exported_at_its_own_rate(tmp_path, fps):
+    export("lerobot", tmp_path / "set", write_uneven_recording(tmp_path / "rec", [(1, "start"), (2, "end")], fps))
+    assert json.loads((tmp_path / "set/meta/info.json").read_text())["fps"] == fps
+    assert len(read_video(tmp_path / "set/videos/observation.images.head/chunk-000/file-000.mp4")) == fps
+
+
 def test_marked_episodes_win_and_a_bad_recording_costs_only_itself(recording, tmp_path):
     marked = write_uneven_recording(tmp_path / "marked", marks=[(1, "start"), (2, "discard"), (3, "start"), (4, "end")])
     assert "absent" in export("lerobot", tmp_path / "set", tmp_path / "absent", marked, recording, status=2).stderr

@@ -1,4 +1,4 @@
-"""A recording with known contents: 29.97 Hz with jitter and drops, each frame showing its own number."""
+"""A recording with known contents: frames with jitter and drops, each showing its own number."""
 
 import json
 import time
@@ -35,7 +35,7 @@ def _event(hand: Hand, kind: Kind, state: State, grasp_id: int | None = None, th
     return Event("uneven", 0, hand, kind, grasp_id, state, None, None, thing, 1.0, 0, 0, 0)
 
 
-def write_uneven_recording(folder: Path, marks: Sequence[tuple[float, MarkKind]] = ()) -> Path:
+def write_uneven_recording(folder: Path, marks: Sequence[tuple[float, MarkKind]] = (), fps: float = 29.97) -> Path:
     rng, origin_ns, packer = np.random.default_rng(0), time.monotonic_ns(), Decoder(CameraSettings())
     recorder = Recorder(folder, {}, Limits(0, None), group_access=False)
 
@@ -45,8 +45,8 @@ def write_uneven_recording(folder: Path, marks: Sequence[tuple[float, MarkKind]]
     for number in range(_FRAMES):
         picture = np.kron(255 * (number >> np.arange(_BITS) & 1), np.ones((96, 16))).astype(np.uint8)
         for role in ("head", "right") if number % 17 != 16 else ():
-            jitter_s = rng.uniform(-0.004, 0.004) * bool(number)
-            recorder.add_packet(role, packer.packet(at(number / 29.97 + jitter_s), "jpeg", jpeg(picture)))
+            jitter = rng.uniform(-0.12, 0.12) * bool(number)
+            recorder.add_packet(role, packer.packet(at((number + jitter) / fps), "jpeg", jpeg(picture)))
     for t_s in np.arange(0, 9, 0.01).tolist():
         for stream in ("imu/gyro", "imu/accel"):
             recorder.add_packet(

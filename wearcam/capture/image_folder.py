@@ -43,16 +43,16 @@ class ImageFolder(Footage):
     def __init__(self, folder: Path, settings: CameraSettings, as_counts: bool) -> None:
         self.name, self._paths, self._settings, self._as_counts = str(folder), images_in(folder), settings, as_counts
         read_image(self._paths[0])
-        self._period_ns = round(NS_PER_S / settings.fps)
-        self.duration_ns = len(self._paths) * self._period_ns
+        self.period_ns = round(NS_PER_S / settings.fps)
+        self.duration_ns = len(self._paths) * self.period_ns
         self.unix_ns = self._paths[0].stat().st_mtime_ns
 
     def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
         decoder = Decoder(self._settings, as_counts=self._as_counts)
-        first = min(from_ns // self._period_ns, len(self._paths) - 1)
+        first = min(from_ns // self.period_ns, len(self._paths) - 1)
         for index, path in enumerate(self._paths[first:], first):
             t_ns = round(index * NS_PER_S / self._settings.fps)
             encoded = read_at_most(path, _MAX_FILE_MB)
-            frame = Frame(t_ns, self._period_ns, partial(decoder.from_image, encoded))
+            frame = Frame(t_ns, self.period_ns, partial(decoder.from_image, encoded))
             yield compressed_packet(frame, len(encoded), self._as_counts)
             yield frame

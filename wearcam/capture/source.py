@@ -38,6 +38,7 @@ class Footage(Source):
     """Stored pictures, whose capture times count from their start."""
 
     duration_ns: int
+    period_ns: int  # the usual time between its frames
     unix_ns: int  # of the start
     timecode_ns: int | None = None  # of the start, since midnight
     start_ns = 0  # how much later than the earliest of its companions it starts

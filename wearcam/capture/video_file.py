@@ -83,7 +83,7 @@ class VideoFile(Footage):
             if first is None:
                 raise ValueError("it holds no picture")
             self._flagged_deg = -round(first.rotation / 90) * 90
-            self._period_ns = nominal_period_ns(stream, self._settings.fps)
+            self.period_ns = nominal_period_ns(stream, self._settings.fps)
             own_s = stream.duration * stream.time_base if stream.duration and stream.time_base else None
             self._spans_ns[path] = (
                 round(NS_PER_S * (first.time or 0)),
@@ -91,16 +91,16 @@ class VideoFile(Footage):
             )
             self.unix_ns = _date_ns(container.metadata.get("creation_time"), path)
             tag = stream.metadata.get("timecode") or container.metadata.get("timecode")
-            self.timecode_ns = timecode_ns(tag, Fraction(NS_PER_S, self._period_ns).limit_denominator(1001))
+            self.timecode_ns = timecode_ns(tag, Fraction(NS_PER_S, self.period_ns).limit_denominator(1001))
 
     def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
-        playhead, decoder = _Playhead(self._period_ns), Decoder(self._settings, self._flagged_deg, self._as_counts)
+        playhead, decoder = _Playhead(self.period_ns), Decoder(self._settings, self._flagged_deg, self._as_counts)
         end_ns = 0
         for path in self._chapters:
             first_stamp_ns, length_ns = self._spans_ns[path]
             start_ns, end_ns = end_ns, end_ns + length_ns
             if end_ns <= from_ns and path != self._chapters[-1]:
-                playhead.t_ns = end_ns - self._period_ns
+                playhead.t_ns = end_ns - self.period_ns
                 continue
             with _open(path) as container:
                 stream, playhead.origin_ns = video_stream(container), None
@@ -108,7 +108,7 @@ class VideoFile(Footage):
                     container.seek((first_stamp_ns + from_ns - start_ns) * av.time_base // NS_PER_S)
                     playhead.origin_ns = first_stamp_ns - start_ns
                 yield from pictures(container.demux(stream), stream, decoder, playhead)
-        if playhead.t_ns + NS_PER_S + self._period_ns < self.duration_ns * 0.9:
+        if playhead.t_ns + NS_PER_S + self.period_ns < self.duration_ns * 0.9:
             raise OSError(
                 f"the file is cut short at {playhead.t_ns / NS_PER_S:.1f} s of {self.duration_ns / NS_PER_S:.1f} s"
             )

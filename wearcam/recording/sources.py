@@ -1,8 +1,11 @@
 """The cameras of either kind of recording, as footage to play."""
 
+import itertools
 from collections.abc import Generator, Mapping
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from wearcam.calibration import CALIBRATION_FILE, Calibration, Lens, parse_calibration, read_calibration
 from wearcam.capture.kinds import open_source
@@ -16,6 +19,15 @@ from wearcam.recording.reader import Recording
 from wearcam.ticks import Frame, Packet
 from wearcam.vocabulary import MEASURING, NS_PER_S, SLOTS, Slot
 
+_PERIOD_FRAMES = 60
+
+
+def _usual_period_ns(recording: Recording, slot: Slot) -> int:
+    """A mean, which evens out jitter, of the gaps in which no frame was dropped."""
+    gaps_ns = np.diff([stored.t_ns for stored in itertools.islice(recording.stored(slot), _PERIOD_FRAMES)])
+    gaps_ns = gaps_ns[gaps_ns > 0]
+    return round(gaps_ns[gaps_ns < 1.5 * np.median(gaps_ns)].mean()) if gaps_ns.size else NS_PER_S // 30
+
 
 class RecordedCamera(Footage):
     """It knows its own rotation, so the config's is not applied a second time."""
@@ -24,6 +36,7 @@ class RecordedCamera(Footage):
         self._recording, self._slot = recording, slot
         self.name, self.unix_ns = f"{slot} in {recording.folder}", recording.start_unix_ns
         self.duration_ns = round(recording.duration_s * NS_PER_S)
+        self.period_ns = _usual_period_ns(recording, slot)
         self._serial, self._lens = None, None
         if slot == "thermal" and "thermal/info" in recording.streams:
             self._serial = str(next(recording.values("thermal/info"))[1]["serial"])

@@ -29,9 +29,7 @@ class Views:
         if not sources:
             raise WearcamError(f"{take.folder} has no colour camera to show")
         self._seekers = {role: Seeker(source) for role, source in sources.items()}
-        self.fps = min(
-            max(round(NS_PER_S / min(next(source.frames()).period_ns for source in sources.values())), 1), 60
-        )
+        self.fps = min(max(round(NS_PER_S / min(source.period_ns for source in sources.values())), 1), 60)
         self.sizes_px: dict[Role, tuple[int, int]] = {}
         for role, source in sources.items():
             height, width = source.first_picture().shape[:2]

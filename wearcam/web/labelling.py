@@ -37,8 +37,7 @@ def _revision(path: Path) -> str:
 def labelling_app(model: Model, take: Take, guesser: Guesser) -> flask.Flask:
     app, path, saving = new_app(MAX_LABEL_BYTES), labels_file(take.folder), threading.Lock()
     seekers: dict[str, Seeker] = {slot: Seeker(source) for slot, source in take.footage.items()}
-    firsts = [seekers[slot].frame(source.start_ns / NS_PER_S) for slot, source in take.footage.items()]
-    frame_s = min((frame.period_ns for frame in firsts if frame), default=NS_PER_S // 30) / NS_PER_S
+    frame_s = min(source.period_ns for source in take.footage.values()) / NS_PER_S
 
     editor = MaskEditor(app, model, take) if take.has_masks else None
 
