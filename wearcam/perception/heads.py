@@ -54,6 +54,8 @@ class Heads:
     @classmethod
     def from_bytes(cls, content: bytes) -> "Heads":
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            if sum(entry.file_size for entry in arrays.zip.infolist()) > len(content):
+                raise ValueError("compressed arrays could unpack to any size")
             return cls(*(arrays[field.name] for field in fields(cls)))
 
     def to_bytes(self) -> bytes:
