@@ -11,6 +11,7 @@ from tests.test_model import edit_manifest
 from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
 from wearcam.learning.examples import collect
+from wearcam.perception.model import Model, write_manifest
 from wearcam.pipeline import CoreSettings
 from wearcam.recording.labels import Label, read_labels, write_labels
 
@@ -89,6 +90,16 @@ def test_evaluate_scores_each_task_compares_plots_and_knows_its_training_footage
     assert "was trained on" in wearcam("evaluate", DEMO, "--model", taught, TEN_HZ).stdout
 
 
+def test_evaluate_takes_names_in_any_letter_case(taught, tmp_path):
+    labels = read_labels(DEMO / "labels.csv")
+    shouted = [replace(each, gesture=each.gesture and each.gesture.upper()) for each in labels]
+    plain, found = (
+        report(relabelled(tmp_path / name, own, ["left"]), "--model", taught)["hands"]["left"]["gesture_precision"]
+        for name, own in (("plain", labels), ("shouted", shouted))
+    )
+    assert found == plain > 0
+
+
 def test_no_fold_trains_on_a_neighbour_of_a_frame_that_it_tests(model):
     examples = collect(model, [open_take(Config(), DEMO).only(("left", "right"))], CoreSettings())
     folds = list(examples.folds(4))
@@ -130,6 +141,9 @@ def test_damaged_heads_are_refused(taught, tmp_path):
     assert "does not describe" in refusal("replay", DEMO, "--model", copy)
     (copy / "heads.npz").write_bytes(b"")
     assert "heads.npz does not match" in refusal("replay", DEMO, "--model", copy)
+    np.savez_compressed(copy / "heads.npz", **np.load(taught / "heads.npz"))  # which could unpack to any size
+    write_manifest(copy, Model(taught).manifest)
+    assert "does not describe" in refusal("replay", DEMO, "--model", copy)
 
 
 def test_discover_groups_like_holds_and_a_named_cluster_becomes_labels(tmp_path):

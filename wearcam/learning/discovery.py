@@ -83,7 +83,7 @@ def _holds_in(model: Model, take: Take, settings: CoreSettings) -> tuple[list[Se
                     cv2.imdecode(np.frombuffer(inside[len(inside) // 2][2], np.uint8), cv2.IMREAD_COLOR)
                 )
                 truth = Counter(
-                    thing
+                    thing.casefold()
                     for thing, state in zip(things[start:end], states[start:end], strict=True)
                     if thing or state == 0
                 )

@@ -38,6 +38,11 @@ class Evaluation:
         self._model = model
         self._tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
         self._names: dict[tuple[str, str, NameTask], Counter[tuple[str, str]]] = defaultdict(Counter)
+        known = model.manifest.names
+        self._spellings = {
+            task: {name.casefold(): name for name in names}
+            for task, names in zip(NAME_TASKS, (known.gestures, known.objects), strict=True)
+        }
         self._recordings: list[dict[str, Any]] = []
         self._delays_s: list[float] = []
         self._agreed = self._known = self._dark_events = 0
@@ -57,7 +62,8 @@ class Evaluation:
                 for hands in (hand, "both"):
                     self._tallies[decoder, hands].add(times_s, truth, predicted)
             for task in NAME_TASKS:
-                self._add_names(trace, hand, task, _classes(truth, names_at(take.labels, hand, times_s, task)), states)
+                names = self._respelt(names_at(take.labels, hand, times_s, task), task)
+                self._add_names(trace, hand, task, _classes(truth, names), states)
             own.add(times_s, truth, online)
             self._known += int((online >= 0).sum())
             self._agreed += int(((online >= 0) & (online == offline)).sum())
@@ -67,6 +73,10 @@ class Evaluation:
         self._dark_events += sum(event.reason == "dark" for event in trace.events)
         was_trained_on = bool(set(take.fingerprints) & set(manifest.trained_on))
         self._recordings.append({"name": str(take.folder), "trained_on": was_trained_on, **own.figures()})
+
+    def _respelt(self, names: np.ndarray, task: NameTask) -> np.ndarray:
+        """As in training, names that differ only in letter case are one."""
+        return np.array([self._spellings[task].setdefault(name.casefold(), name) for name in names], object)
 
     def _add_names(
         self, trace: Trace, hand: Hand, task: NameTask, truth: np.ndarray, states: dict[str, np.ndarray]
