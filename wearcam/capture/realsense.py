@@ -153,6 +153,9 @@ class RealSense(LiveSource):
                 yield from items
         finally:
             with suppress(RuntimeError):
+                if (device := started.get_device()).is_playback():
+                    device.as_playback().pause()  # the SDK can crash if it is stopped while it reads a file
+            with suppress(RuntimeError):
                 pipeline.stop()
         if not self._is_file and time.monotonic() >= self._next_reset_s:
             self._next_reset_s = time.monotonic() + _MIN_RESET_INTERVAL_S
