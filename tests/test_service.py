@@ -160,11 +160,11 @@ def test_the_event_log_holds_events_heartbeats_and_who_and_when(tmp_path, home):
 def test_a_stuck_disk_does_not_stall_the_events(monkeypatch, tmp_path):
     moving, config = threading.Event(), Config(event_log=True)
     monkeypatch.setattr(os, "fdatasync", lambda _: moving.wait())
-    try:
-        with background_daemon(config, open_sources(config, DEMO, {}), tmp_path / "rec"), wearcam.subscribe() as events:
+    with background_daemon(config, open_sources(config, DEMO, {}), tmp_path / "rec"), wearcam.subscribe() as events:
+        try:
             assert wait_for(events, kind="grasp").t_s > 1
-    finally:
-        moving.set()
+        finally:
+            moving.set()
 
 
 def test_the_wheel_ships_the_model_the_demo_the_unit_and_the_rules(tmp_path):

@@ -29,7 +29,7 @@ def _motion_stream(kind: object, uid: int) -> object:
 
 
 def write_realsense_file(
-    path: Path, colour_bgr: list[np.ndarray], depth: np.ndarray, depth_unit_m: float = 0.001
+    path: Path, colour_bgr: list[np.ndarray], depth: np.ndarray, depth_unit_m: float = 0.001, slowness: float = 1
 ) -> None:
     """`path` must end in .db3. The gyroscope's x counts its samples."""
     device = rs.software_device()
@@ -55,7 +55,7 @@ def write_realsense_file(
     start_s = time.monotonic()
     for sample in range(math.ceil(len(colour_bgr) * IMU_RATE_HZ / 30)):
         # The file keeps the pace at which it was fed.
-        time.sleep(max(start_s + sample / IMU_RATE_HZ - time.monotonic(), 0))
+        time.sleep(max(start_s + slowness * sample / IMU_RATE_HZ - time.monotonic(), 0))
         for profile in motion_profiles:
             motion, vector = rs.software_motion_frame(), rs.vector()
             vector.x, vector.y, vector.z = sample, -9.8, 0
