@@ -102,6 +102,21 @@ def test_the_three_views_show_the_moment_asked_for(page, address):
     assert np.argmax([cv2.PSNR(shown, picture) for picture in demo_frames("right")]) == 120
 
 
+def test_it_outlasts_answers_that_break_off(page, recording):
+    page.route("**/guesses?*", lambda route: route.abort(), times=1)
+    page.reload()
+    page.wait_for_selector("body[data-guessed]")
+    page.evaluate("() => { window.whole = Response.prototype.blob; Response.prototype.blob = () => Promise.reject() }")
+    page.route("**/labels?*", lambda route: route.abort(), times=1)
+    press(page, "Home", "ArrowUp", "a")
+    page.wait_for_selector("text=Not saved: wearcam label does not answer")
+    page.wait_for_selector('#views[data-shown="0"]')
+    page.evaluate("() => { Response.prototype.blob = window.whole }")
+    press(page, "Shift+ArrowRight", "f")
+    page.wait_for_selector('#views[data-shown="1"] img[src]')
+    assert [state for *_, state in saved(page, recording)] == ["free"]
+
+
 def test_a_file_changed_elsewhere_is_not_overwritten_and_the_users_notes_are_kept(page, recording):
     theirs = "hand;start_s;end_s;state;note\nright;0;1;free;keep me\n"
     (recording / "labels.csv").write_text(theirs)

@@ -12,31 +12,29 @@ function say(text, isBad = false) {
   $("saved").className = isBad ? "bad" : "quiet";
 }
 
+/** The server's answer. Every failure comes as its `error`. */
+const ask = (path, request) => fetch(address(path), request).then((reply) => reply.json()).catch(() => ({ error: "wearcam label does not answer" }));
+
 async function save() {
   if (page.isSaving || page.savedLabels === stretches.labels) return;
   page.isSaving = true;
   say("Saving…");
   const { labels } = stretches;
-  try {
-    const reply = await fetch(address("/labels"), { method: "PUT", body: JSON.stringify({ revision: page.revision, labels }) });
-    const answer = await reply.json();
-    if (!reply.ok) throw new Error(answer.error);
-    Object.assign(page, { revision: answer.revision, savedLabels: labels, isSaving: false });
-    say("Saved");
-    save();
-  } catch (error) {
-    page.isSaving = false;
-    say(`Not saved: ${error.message}`, true);
-  }
+  const answer = await ask("/labels", { method: "PUT", body: JSON.stringify({ revision: page.revision, labels }) });
+  page.isSaving = false;
+  if (answer.error) return say(`Not saved: ${answer.error}`, true);
+  Object.assign(page, { revision: answer.revision, savedLabels: labels });
+  say("Saved");
+  save();
 }
 
 async function showPictures() {
   if (page.isLoading || page.shown_s === page.t_s) return;
   page.isLoading = true;
   const { t_s } = page, images = [...document.querySelectorAll("#views img")];
-  const replies = await Promise.all(images.map((image) => fetch(address(`/picture/${image.dataset.view}`, { t_s })).catch(() => null)));
+  const picture = (view) => fetch(address(`/picture/${view}`, { t_s })).then((reply) => (reply.status === 200 ? reply.blob() : null));
   // All views change together, so that they never show different moments.
-  const blobs = await Promise.all(replies.map((reply) => (reply?.status === 200 ? reply.blob() : null)));
+  const blobs = await Promise.all(images.map((image) => picture(image.dataset.view).catch(() => null)));
   images.forEach((image, index) => {
     URL.revokeObjectURL(image.src);
     if (blobs[index]) image.src = URL.createObjectURL(blobs[index]);
@@ -151,7 +149,8 @@ const KEYS = {
 };
 
 async function followGuesses() {
-  const answer = await (await fetch(address("/guesses"))).json();
+  const answer = await ask("/guesses");
+  if (answer.error) return setTimeout(followGuesses, 700);
   stretches.guesses = answer.guesses.map((each) => ({ ...each, start_s: toMs(each.start_s), end_s: toMs(Math.min(each.end_s, stretches.duration_s)) })).filter((each) => each.start_s < each.end_s);
   page.candidates_s = answer.candidates_s;
   $("progress").textContent = answer.is_done ? "" : `The model has looked at ${Math.floor((100 * answer.done_s) / stretches.duration_s)}%`;
@@ -164,7 +163,7 @@ async function followGuesses() {
 }
 
 async function start() {
-  const answer = await (await fetch(address("/labels"))).json();
+  const answer = await ask("/labels");
   if (answer.error) return say(answer.error, true);
   stretches = new Stretches(answer.labels, toMs(answer.duration_s));
   Object.assign(page, { revision: answer.revision, frame_s: answer.frame_s, savedLabels: stretches.labels });

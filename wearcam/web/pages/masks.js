@@ -15,7 +15,7 @@ function nextFlag() {
 }
 
 async function followMasks(request) {
-  Object.assign(masks, { error: null }, await (await fetch(address("/masks"), request)).json());
+  Object.assign(masks, { error: null }, await ask("/masks", request));
   page.shown_s = null;
   draw();
   if (masks.is_busy) setTimeout(followMasks, 500);

@@ -113,7 +113,7 @@ function showSilence(text) {
 
 async function send(command, fields = {}) {
   const answer = await fetch(address(`/control/${command}`), { method: "POST", body: new URLSearchParams(fields) })
-    .then((reply) => reply.json(), (error) => ({ error: error.message }));
+    .then((reply) => reply.json()).catch((error) => ({ error: error.message }));
   Object.assign($("said"), { className: "bad", textContent: answer.error ?? "" });
   if (answer.health) showHealth(answer.health);
 }
