@@ -43,8 +43,9 @@ def bare(endpoint):
         yield messages
 
 
-def assert_run_equals_replay(spawn, bare, endpoint, recording):
-    daemon, events, drops = spawn("run", recording, "--endpoint", endpoint, is_fresh=True), {}, 0
+def published(spawn, bare, endpoint, *arguments):
+    """A whole run's events, or None if it dropped frames."""
+    daemon, events, drops = spawn("run", *arguments, "--endpoint", endpoint, is_fresh=True), {}, 0
     for topic, message in bare(""):
         if topic == "health":
             drops = sum(camera["drops"] for camera in message["cameras"].values())
@@ -53,10 +54,16 @@ def assert_run_equals_replay(spawn, bare, endpoint, recording):
         if sum(event["reason"] == "stopped" for event in events.values()) == 2:
             break
     assert daemon.wait() == 0
-    if drops:
-        pytest.skip("this machine is too busy to keep up, so frames were dropped")
-    assert timeless(events.values()) == timeless(replayed(recording))
-    assert {"grasp", "release"} <= {event["kind"] for event in events.values()}
+    return None if drops else list(events.values())
+
+
+def assert_run_equals_replay(spawn, bare, endpoint, recording):
+    for options in ([], [TEN_HZ]):
+        if (events := published(spawn, bare, endpoint, recording, *options)) is not None:
+            assert timeless(events) == timeless(replayed(recording, *options))
+            assert {"grasp", "release"} <= {event["kind"] for event in events}
+            return
+    pytest.skip("this machine is too busy to keep up even at 10 Hz, so frames were dropped")
 
 
 def test_run_publishes_what_replay_prints_with_cameras_of_unlike_rate_and_length(spawn, bare, endpoint, tmp_path):
