@@ -3,7 +3,7 @@
 import gc
 import importlib
 
-for name in ("cli.record", "daemon.loop", "learning.training", "web.report_page", "web.server"):
+for name in ("daemon.loop", "learning.training", "web.report_page", "web.server"):
     importlib.import_module(f"wearcam.{name}")
 for name in ("onnxruntime", "tests.forked"):
     importlib.import_module(name)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Generator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +23,6 @@ from wearcam.vocabulary import MEASURING, NS_PER_S, SLOTS, Slot
 _PERIOD_FRAMES = 60
 
 
-def _usual_period_ns(recording: Recording, slot: Slot) -> int:
-    """A mean, which evens out jitter, of the gaps in which no frame was dropped."""
-    gaps_ns = np.diff([stored.t_ns for stored in itertools.islice(recording.stored(slot), _PERIOD_FRAMES)])
-    gaps_ns = gaps_ns[gaps_ns > 0]
-    return round(gaps_ns[gaps_ns < 1.5 * np.median(gaps_ns)].mean()) if gaps_ns.size else NS_PER_S // 30
-
-
 class RecordedCamera(Footage):
     """It knows its own rotation, so the config's is not applied a second time."""
 
@@ -36,7 +30,6 @@ class RecordedCamera(Footage):
         self._recording, self._slot = recording, slot
         self.name, self.unix_ns = f"{slot} in {recording.folder}", recording.start_unix_ns
         self.duration_ns = round(recording.duration_s * NS_PER_S)
-        self.period_ns = _usual_period_ns(recording, slot)
         self._serial, self._lens = None, None
         if slot == "thermal" and "thermal/info" in recording.streams:
             self._serial = str(next(recording.values("thermal/info"))[1]["serial"])
@@ -44,6 +37,14 @@ class RecordedCamera(Footage):
             stream = next(recording.stored(slot)).stream
             lens = Lens.of_foxglove(next(recording.values("head/calibration"))[1])
             self._lens = lens.turned(stream.rotate_deg, stream.mirror)
+
+    @cached_property
+    def period_ns(self) -> int:  # type: ignore[override]
+        """A mean, which evens out jitter, of the gaps in which no frame was dropped."""
+        first = itertools.islice(self._recording.stored(self._slot), _PERIOD_FRAMES)
+        gaps_ns = np.diff([stored.t_ns for stored in first])
+        gaps_ns = gaps_ns[gaps_ns > 0]
+        return round(gaps_ns[gaps_ns < 1.5 * np.median(gaps_ns)].mean()) if gaps_ns.size else NS_PER_S // 30
 
     def read(self, from_ns: int = 0) -> Generator[Frame | Packet]:
         for frame in self._recording.frames(self._slot, from_ns):
