@@ -1,4 +1,3 @@
-import json
 from types import SimpleNamespace
 
 import cv2
@@ -92,17 +91,14 @@ def test_depth_is_aligned_to_colour_in_millimetres_with_zero_for_no_data(recordi
     assert np.flatnonzero(depth_mm[90])[0] == pytest.approx(160 + FOCAL_SHARE * 320 * BASELINE_M / 0.5, abs=1.5)
 
 
-def test_the_imu_is_passed_on_at_its_own_rate(tmp_path):
+def test_the_imu_is_kept_at_its_own_rate_with_the_calibration(tmp_path):
     """In slow motion, since at full speed the SDK's playback drops samples on a busy machine."""
     picture = np.zeros((180, 320, 3), np.uint8)
     write_realsense_file(tmp_path / "slow.db3", [picture] * 9, picture[..., 0].astype(np.uint16), slowness=8)
-    (camera := source(f"realsense:{tmp_path}/slow.db3")).is_recorded = True
-    samples = [json.loads(packet.load())["x"] for packet in packets_of(camera, 100) if packet.stream == "imu/gyro"]
-    assert np.median(np.diff(samples)) == 1
-
-
-def test_the_imu_is_recorded_with_the_calibration(recording):
-    assert 1 in np.diff([sample["x"] for _, sample in recording.values("imu/gyro")])
+    options = ["--seconds", 2, "--out", tmp_path / "rec"]
+    support.wearcam("--head", f"realsense:{tmp_path}/slow.db3", *options, program=RECORD)
+    recording = wearcam.Recording(tmp_path / "rec")
+    assert np.median(np.diff([sample["x"] for _, sample in recording.values("imu/gyro")])) == 1
     assert next(recording.values("imu/accel"))[1]["y"] == pytest.approx(-9.8)
     assert next(recording.values("head/calibration"))[1]["K"][0] == pytest.approx(FOCAL_SHARE * 320)
 
