@@ -1,6 +1,8 @@
 import asyncio
 import socket
 import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import zmq
 
 import wearcam
 from tests.support import until
-from wearcam.bus import client
+from wearcam.bus import client, control
 from wearcam.bus.endpoints import user_endpoint
 from wearcam.bus.messages import Event, HandNow, Snapshot
 from wearcam.bus.server import BusServer
@@ -135,3 +137,17 @@ def test_garbage_on_the_control_socket_gets_an_answer(server, endpoint, garbage)
         asker.send(garbage)
         until(lambda: server.poll(dict) or asker.poll(10))
         assert "msgpack map" in msgpack.unpackb(asker.recv())["error"]
+
+
+def test_a_busy_daemon_is_waited_for(server, endpoint, monkeypatch):
+    monkeypatch.setattr(control, "_USUAL_WAIT_S", 0)
+    with ThreadPoolExecutor() as thread:
+        reply = thread.submit(control.request, "status", endpoint)
+        time.sleep(0.5)
+        until(lambda: server.poll(lambda _: {"health": "well"}) or reply.done())
+    assert reply.result()["health"] == "well"
+
+
+def test_a_stuck_daemon_is_not_called_absent(server, endpoint):
+    with pytest.raises(WearcamError, match="busy or stuck, and may yet carry out pause"):
+        control.request("pause", endpoint, timeout_s=0.1)
