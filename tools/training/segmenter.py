@@ -14,7 +14,7 @@ from tools.training import sources
 from tools.training.scenery import Scenery
 from tools.training.stills import load_stills, unpacked
 from wearcam.learning.finetuning import augment
-from wearcam.learning.finetuning.loop import DEVICE, Batch, optimise
+from wearcam.learning.finetuning.loop import DEVICE, Batch, mixed_precision, optimise
 from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, SegmentationNet
 
 _BATCH = 16
@@ -150,7 +150,7 @@ def train_segmenter(
         return {"pictures": pictures, "targets": targets[:, rng.integers(2) :: 2, rng.integers(2) :: 2].copy()}
 
     def batch_loss(batch: Batch) -> Tensor:
-        with torch.autocast(DEVICE, torch.bfloat16):
+        with mixed_precision():
             logits = net(batch["pictures"])
         return _loss(logits.float(), batch["targets"].long())
 

@@ -16,6 +16,12 @@ Draw = Callable[[np.random.Generator], dict[str, np.ndarray]]
 PEAK_RATE = 2e-3
 _TRUNK_RATE_SHARE = 0.35  # the pretrained trunk moves slowly, or it forgets what real pictures look like
 _CHECKPOINT_STEPS = 100
+# A CPU that lacks bfloat16 emulates it, several times slower than it does float32.
+_HAS_BFLOAT16 = torch.cuda.is_bf16_supported() if DEVICE == "cuda" else torch.cpu.get_capabilities().get("avx512_bf16")
+
+
+def mixed_precision() -> torch.autocast:
+    return torch.autocast(DEVICE, torch.bfloat16, enabled=bool(_HAS_BFLOAT16))
 
 
 def _keep_depthwise_in_float32(net: nn.Module) -> None:

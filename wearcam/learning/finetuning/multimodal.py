@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from wearcam.errors import WearcamError
 from wearcam.learning.finetuning import augment, export
-from wearcam.learning.finetuning.loop import DEVICE, Batch, optimise
+from wearcam.learning.finetuning.loop import DEVICE, Batch, mixed_precision, optimise
 from wearcam.learning.finetuning.nets import SEGMENTER_SIZE_PX, MultimodalNet
 from wearcam.learning.mask_scores import masked_moments
 from wearcam.learning.moments import Looker
@@ -83,7 +83,7 @@ def train_multimodal(base: Model, takes: list[Take], steps: int, checkpoint: Pat
         return dict(zip(("colour", "thermal", "depth", "mask"), map(np.stack, zip(*varied, strict=True)), strict=True))
 
     def batch_loss(batch: Batch) -> Tensor:
-        with torch.autocast(DEVICE, torch.bfloat16):
+        with mixed_precision():
             with torch.no_grad():
                 past_wrist = colour_net(batch["colour"])[:, 3].float().sigmoid()
             logits = net(batch["colour"], batch["thermal"], batch["depth"])

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from wearcam.learning.finetuning import augment
-from wearcam.learning.finetuning.loop import DEVICE, PEAK_RATE, Batch, optimise
+from wearcam.learning.finetuning.loop import PEAK_RATE, Batch, mixed_precision, optimise
 from wearcam.learning.finetuning.nets import VIEW_SIZE_PX, StateNet, Trunk
 from wearcam.perception.heads import HEAD, POOLED_SIZE, WRIST
 
@@ -123,7 +122,7 @@ class _WithSideTasks(nn.Module):
         self.fine_grid = nn.Conv2d(Trunk.channels[-2], TEACHER_CHANNELS, 1)
 
     def _imitation_loss(self, maps: list[Tensor], wanted_summary: Tensor, wanted_grid: Tensor) -> Tensor:
-        with torch.autocast(DEVICE, torch.bfloat16):
+        with mixed_precision():
             summary = self.summary(maps[-1].mean((2, 3)))
             grid = functional.pixel_shuffle(self.coarse_grid(maps[-1]), 2) + self.fine_grid(maps[-3])
         return (
@@ -133,7 +132,7 @@ class _WithSideTasks(nn.Module):
         )
 
     def loss(self, batch: Batch, teacher: Teacher | None) -> Tensor:
-        with torch.autocast(DEVICE, torch.bfloat16):
+        with mixed_precision():
             maps = self.net.trunk(batch["pictures"])
         _, active, *names, sight = self.net.read_out(maps[-1].float(), batch["routing"])
         true_active, *true_names = batch["targets"].T
