@@ -77,6 +77,17 @@ def test_run_publishes_what_replay_prints_on_real_footage(spawn, bare, endpoint,
     assert_run_equals_replay(spawn, bare, endpoint, data / "state/egotouch-3cam/tennis")
 
 
+def test_a_last_health_comes_before_the_last_events(spawn, bare, endpoint):
+    daemon, topics = spawn("run", "--left", DEMO / "left.mp4", TEN_HZ, "--loop", "--endpoint", endpoint), []
+    for topic, message in bare(""):
+        if message.get("reason") == "stopped":
+            break
+        if topic == "health" and "health" not in topics:
+            daemon.terminate()  # a second before the next is due
+        topics.append(topic)
+    assert topics.count("health") >= 2
+
+
 def test_every_message_is_as_the_docs_say(spawn, bare, endpoint):
     spawn("demo", "--loop", "--endpoint", endpoint)
     seen = {}

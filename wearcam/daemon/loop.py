@@ -84,6 +84,7 @@ class Daemon:
             try:
                 while not stop.is_set() and not self._cameras.ended:
                     self._turn()
+                self._bus.publish(self._meter.report(time.monotonic_ns()))  # or the last drops would go untold
             finally:
                 self._notifier.send("STOPPING=1")
                 self._publish(self._pipeline.finish(), is_last=True)
