@@ -13,7 +13,7 @@ function say(text, isBad = false) {
 }
 
 /** The server's answer. Every failure comes as its `error`. */
-const ask = (path, request) => fetch(address(path), request).then((reply) => reply.json()).catch(() => ({ error: "wearcam label does not answer" }));
+const ask = asking("label");
 
 async function save() {
   if (page.isSaving || page.savedLabels === stretches.labels) return;

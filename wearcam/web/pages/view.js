@@ -112,8 +112,7 @@ function showSilence(text) {
 }
 
 async function send(command, fields = {}) {
-  const answer = await fetch(address(`/control/${command}`), { method: "POST", body: new URLSearchParams(fields) })
-    .then((reply) => reply.json()).catch((error) => ({ error: error.message }));
+  const answer = await asking("view")(`/control/${command}`, { method: "POST", body: new URLSearchParams(fields) });
   Object.assign($("said"), { className: "bad", textContent: answer.error ?? "" });
   if (answer.health) showHealth(answer.health);
 }
