@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import signal
@@ -112,6 +113,11 @@ def thermal_rig(tmp_path_factory):
     """Four simulated seconds of colour, thermal and depth. The lights go out at 1.2 s; the shutter closes at 2.4 s."""
     if not can_render():
         pytest.skip("needs Mesa's EGL and the hand mesh; see docs/simulator.md")
-    return simulate(
-        tmp_path_factory.mktemp("thermal") / "rig", "--seed=6008", "--seconds=4", "--fps=10", "--thermal=lights-out"
-    )
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    with open(shared / "thermal.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # one worker renders it for all
+        if not (shared / "rig").exists():
+            options = "--seed=6008", "--seconds=4", "--fps=10", "--thermal=lights-out"
+            simulate(own / "draft", *options).rename(shared / "rig")
+    return shared / "rig"

@@ -27,6 +27,7 @@ RECORD = [sys.executable, "-c", "from wearcam.cli.record import record; record()
 WITHOUT_TORCH = [sys.executable, "-c", "import sys; sys.modules['torch'] = None; from wearcam.cli import main; main()"]
 DEMO = DEMO_RECORDING
 TEN_HZ = f"--config={Path(__file__).with_name('ten_hz.toml')}"
+FIVE_HZ = f"--config={Path(__file__).with_name('five_hz.toml')}"
 MS = 1_000_000
 
 

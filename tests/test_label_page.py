@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import TEN_HZ, answer, demo_frames, source, until, wearcam, write_video
+from tests.support import FIVE_HZ, answer, demo_frames, source, until, wearcam, write_video
 from wearcam.capture.seeking import Seeker
 from wearcam.recording.labels import read_labels
 from wearcam.vocabulary import ROLES
@@ -31,7 +31,7 @@ def recording(first_holds, tmp_path):
 
 @pytest.fixture
 def address(spawn, recording):
-    return spawn("label", recording, TEN_HZ).stdout.readline().strip()
+    return spawn("label", recording, FIVE_HZ).stdout.readline().strip()
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_label_by_keyboard_reload_and_train(page, recording, tmp_path):
     assert f"labelled active, {HOSTILE}" in page.inner_text("#described")
     wearcam("train", recording, "--out", tmp_path / "model")
     assert json.loads((tmp_path / "model/model.json").read_text())["names"]["objects"] == [HOSTILE]
-    wearcam("evaluate", recording, TEN_HZ, "--plots", tmp_path / "plots.html")
+    wearcam("evaluate", recording, FIVE_HZ, "--plots", tmp_path / "plots.html")
     assert "<img" not in (tmp_path / "plots.html").read_text()
 
 

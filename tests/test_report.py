@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.support import DEMO, TEN_HZ, refusal, wearcam
+from tests.support import DEMO, FIVE_HZ, refusal, wearcam
 
 HOSTILE = ("<script>alert(1)</script>", "=1+1")
 
@@ -88,14 +88,14 @@ def test_participants_are_never_pooled(logs, tmp_path):
     for name in ("x", "y"):
         (tmp_path / name).mkdir()
         shutil.copy(DEMO / "left.mp4", tmp_path / name)
-    people = report(tmp_path / "a.json", logs, tmp_path / "x", tmp_path / "y", TEN_HZ)
+    people = report(tmp_path / "a.json", logs, tmp_path / "x", tmp_path / "y", FIVE_HZ)
     assert [(each["participant"], each["total"]["wear_s"]) for each in people] == [
         ("P01", 8100),
         ("P02", 60),
         (None, 16),
         (None, 16),
     ]
-    (named,) = report(tmp_path / "b.json", tmp_path / "x", tmp_path / "y", "--participant", "P03", TEN_HZ)
+    (named,) = report(tmp_path / "b.json", tmp_path / "x", tmp_path / "y", "--participant", "P03", FIVE_HZ)
     assert named["total"]["wear_s"] == 32
 
 
@@ -117,5 +117,5 @@ def test_the_page_stands_alone_fits_and_keeps_names_as_text(logs, tmp_path, open
 
 
 def test_pictures_only_when_asked(tmp_path):
-    wearcam("report", "--pictures", DEMO, TEN_HZ, "--out", tmp_path / "a.html")
+    wearcam("report", "--pictures", DEMO, FIVE_HZ, "--out", tmp_path / "a.html")
     assert "data:image/jpeg" in (tmp_path / "a.html").read_text()

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import DEMO, TEN_HZ, WITHOUT_TORCH, demo_frames, refusal, replayed, until, wearcam
+from tests.support import DEMO, FIVE_HZ, TEN_HZ, WITHOUT_TORCH, demo_frames, refusal, replayed, until, wearcam
 from tests.test_model import edit_manifest
 from wearcam.daemon.config import Config
 from wearcam.daemon.wiring import open_take
@@ -43,7 +43,9 @@ def taught(tmp_path_factory):
 
 def test_later_holds_are_found_and_named(taught):
     holds = [
-        event for event in replayed(DEMO, "--model", taught) if event["state"] == "active" and 12 < event["t_s"] < 15
+        event
+        for event in replayed(DEMO, "--model", taught, TEN_HZ)
+        if event["state"] == "active" and 12 < event["t_s"] < 15
     ]
     assert {event["hand"]: (event["object"], event["gesture"]) for event in holds} == {
         "left": ("=CUP", "large-diameter"),
@@ -79,15 +81,14 @@ def test_a_thing_unlike_all_that_were_taught_is_active_with_no_name(tmp_path):
 
 
 def test_evaluate_scores_each_task_compares_plots_and_knows_its_training_footage(taught, tmp_path):
-    (five_hz := tmp_path / "config.toml").write_text("max_rate_hz = 5")  # each comparison is a replay
-    found = report(DEMO, "--model", taught, "--compare", "--plots", tmp_path / "plots.html", "--config", five_hz)
+    found = report(DEMO, "--model", taught, "--compare", "--plots", tmp_path / "plots.html", FIVE_HZ)
     assert found["trained_on"] == [str(DEMO)]
     assert found["gesture_accuracy"] > 0.8
     assert found["confusion"]["object"]["cup"].keys() >= {"=CUP"}
     assert len({(row["cameras"], row["aligned"], row["decoder"]) for row in found["comparison"]}) == 15
     page = (tmp_path / "plots.html").read_text()
     assert (page.count("<svg"), page.count("Confusion:")) == (8, 3)
-    assert "was trained on" in wearcam("evaluate", DEMO, "--model", taught, TEN_HZ).stdout
+    assert "was trained on" in wearcam("evaluate", DEMO, "--model", taught, FIVE_HZ).stdout
 
 
 def test_evaluate_takes_names_in_any_letter_case(taught, tmp_path):
